@@ -1,0 +1,1 @@
+"""Recommendations for things that are an acquired taste."""

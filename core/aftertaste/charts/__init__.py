@@ -1,0 +1,1 @@
+"""Tables in, figures out: shared by the report and the dashboard."""

@@ -1,0 +1,64 @@
+"""How kernels are compiled and spread over the cores.
+
+Kernels are serial and release the GIL; a thread pool runs them on ranges of rows. numba's own `parallel=True` aborts
+when two threads call it and does not survive a fork.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import TypeVar, cast
+
+import numba
+import numpy as np
+
+from aftertaste.model.arrays import Longs
+
+Function = TypeVar("Function", bound=Callable[..., object])
+Result = TypeVar("Result")
+
+# Reordering sums lets them vectorise. The flags that assume away NaN and infinity stay off.
+_MATH = {"contract", "reassoc", "nsz", "arcp"}
+_ROWS_PER_RANGE = 16_384
+_MOST_RANGES = 64
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, and keep the machine code on disk where there is a writable folder."""
+    compiled = numba.njit(nogil=True, fastmath=_MATH, error_model="numpy")(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # numba found no writable folder
+        pass
+    return cast(Function, compiled)
+
+
+def step(function: Function) -> Function:
+    """A part of other kernels, never called from Python, so it needs no wrapper and no cache of its own."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, "_nrt": False}
+    return cast(Function, numba.njit(fastmath=_MATH, error_model="numpy", **options)(function))
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def ranges(starts: Longs, overhead: int = 8) -> list[tuple[int, int]]:
+    """Cut groups of rows into ranges of about equal work, a group costing `overhead` rows more than it has.
+
+    The cuts depend on the data alone, so sums over ranges come out the same on any number of threads.
+    """
+    work = starts + overhead * np.arange(len(starts))
+    count = int(np.clip(work[-1] // _ROWS_PER_RANGE, 1, _MOST_RANGES))
+    cuts = np.searchsorted(work, np.linspace(0, work[-1], count + 1)[1:-1])
+    return list(pairwise(sorted({0, *cuts.tolist(), len(starts) - 1}))) or [(0, 0)]
+
+
+def spread(job: Callable[[int, int], Result], starts: Longs, threads: int | None = None) -> list[Result]:
+    """Run `job(first, last)` over all the groups, on every core unless told otherwise. Results keep their order."""
+    cuts = ranges(starts)
+    if len(cuts) == 1 or threads == 1:
+        return [job(*cut) for cut in cuts]
+    with ThreadPoolExecutor(threads or cores()) as pool:
+        return list(pool.map(job, *zip(*cuts, strict=True)))

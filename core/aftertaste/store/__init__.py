@@ -1,0 +1,1 @@
+"""All SQL: ratings, items, snapshots, runs and keys."""

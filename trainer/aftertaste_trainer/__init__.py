@@ -1,0 +1,1 @@
+"""The nightly run, its schedule, evaluation and analyses."""
