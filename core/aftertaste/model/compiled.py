@@ -7,6 +7,7 @@ when two threads call it and does not survive a fork.
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import pairwise
 from typing import TypeVar, cast
 
@@ -27,10 +28,8 @@ _MOST_RANGES = 64
 def kernel(function: Function) -> Function:
     """Compile on first use, and keep the machine code on disk where there is a writable folder."""
     compiled = numba.njit(nogil=True, fastmath=_MATH, error_model="numpy")(function)
-    try:
+    with suppress(RuntimeError):  # numba found no writable folder
         compiled.enable_caching()
-    except RuntimeError:  # numba found no writable folder
-        pass
     return cast(Function, compiled)
 
 

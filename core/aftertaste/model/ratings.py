@@ -104,9 +104,9 @@ def _before(item: Nums, time: Longs, a: int, b: int) -> bool:
 
 @step
 def _sift(item: Nums, rating: Floats, time: Longs, start: int, root: int, size: int) -> None:
-    while (child := 2 * root + 1) < size:
-        if child + 1 < size:
-            child += _before(item, time, start + child, start + child + 1)
+    while 2 * root + 1 < size:
+        left = 2 * root + 1
+        child = left + _before(item, time, start + left, start + min(left + 1, size - 1))
         if not _before(item, time, start + root, start + child):
             return
         _swap(item, rating, time, start + root, start + child)
