@@ -1,0 +1,59 @@
+"""Why an item is on a list, as data and in words."""
+
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+
+from aftertaste.model.ranking.query import Ranked
+
+
+class Reason(IntEnum):
+    RATED = 0
+    CATEGORY = 1
+    TRENDING = 2
+    NEW = 3
+    POPULAR = 4
+    LEVEL = 5
+    TASTE = 6
+    WELL_RATED = 7
+    SIMILAR = 8
+    SAME_CATEGORY = 9
+    SAME_TASTE = 10
+    UNTRIED = 11
+
+
+_WORDS: dict[int, str] = {
+    Reason.RATED: "Because you rated {}",
+    Reason.CATEGORY: "Because you often choose {}",
+    Reason.TRENDING: "Trending",
+    Reason.NEW: "New here",
+    Reason.POPULAR: "Popular",
+    Reason.LEVEL: "Suits level {}",
+    Reason.TASTE: "Suits your taste",
+    Reason.WELL_RATED: "Well rated",
+    Reason.SIMILAR: "Rated by people who rated {}",
+    Reason.SAME_CATEGORY: "Also in {}",
+    Reason.SAME_TASTE: "Appeals to the same tastes as {}",
+    Reason.UNTRIED: "Something else to try",
+}
+_ABOUT_AN_ITEM = frozenset({Reason.RATED, Reason.SIMILAR, Reason.SAME_TASTE})
+_ABOUT_A_CATEGORY = frozenset({Reason.CATEGORY, Reason.SAME_CATEGORY})
+
+
+def named_items(ranked: Ranked) -> list[int]:
+    """The items whose names the reasons need."""
+    pairs = zip(ranked.reason.tolist(), ranked.about.tolist(), strict=True)
+    return [about for reason, about in pairs if reason in _ABOUT_AN_ITEM]
+
+
+def word_reasons(ranked: Ranked, item_name: Callable[[int], str], category_names: Sequence[str]) -> list[str]:
+    """One phrase for each listed item."""
+    return [
+        _WORDS[reason].format(
+            item_name(about)
+            if reason in _ABOUT_AN_ITEM
+            else category_names[about]
+            if reason in _ABOUT_A_CATEGORY
+            else about
+        )
+        for reason, about in zip(ranked.reason.tolist(), ranked.about.tolist(), strict=True)
+    ]
