@@ -1,0 +1,1 @@
+"""Simulated communities whose levels and acquired tastes are known."""
