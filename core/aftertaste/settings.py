@@ -1,0 +1,66 @@
+"""Every setting of a deployment. A field `some_name` is read from the variable `AFTERTASTE_SOME_NAME`."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from aftertaste.errors import AftertasteError
+from aftertaste.model.scale import Scale
+
+
+class Config(BaseSettings):
+    # Compose passes an unset variable on as an empty one.
+    model_config = SettingsConfigDict(env_prefix="AFTERTASTE_", env_ignore_empty=True, frozen=True)
+
+    # --- Storage
+    # postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH.
+    database_url: str = Field("sqlite:///aftertaste.db", repr=False)
+    # Seconds to wait for a connection, a lock or a query. Imports, exports and training have no limit on queries.
+    database_timeout: float = Field(10, ge=0.1, le=3600)
+    # The rating scale, such as 1:5. It applies only while the database has none; `aftertaste scale` widens it later.
+    scale: Annotated[Scale | None, NoDecode] = None
+
+    # --- Training
+    # The paper's E and K, and the slides' classes of progression.
+    levels: int = Field(5, ge=1, le=20)
+    factors: int = Field(5, ge=1, le=64)
+    classes: int = Field(1, ge=1, le=8)
+    seed: int = Field(0, ge=0, lt=2**32)
+    # Threads for training. Unset means every core.
+    threads: int | None = Field(None, ge=1, le=1024)
+    # When to train, as five cron fields, and the IANA time zone that they are read in.
+    schedule: str = "30 2 * * *"
+    timezone: str = "UTC"
+    # How many of the newest snapshots to keep, besides the live one and the one that a rollback would return to.
+    keep_models: int = Field(7, ge=1)
+
+    # --- Service
+    # An admin key, beside those made with `aftertaste keys create`.
+    api_key: SecretStr | None = None
+    # Origins that browsers may call the API from, separated by commas. Unset means none.
+    cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
+
+    @field_validator("scale", mode="before")
+    @classmethod
+    def _parse_scale(cls, value: object) -> object:
+        return Scale.parse(value) if isinstance(value, str) else value
+
+    @field_validator("cors_origins", mode="before")
+    @classmethod
+    def _split(cls, value: object) -> object:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def load_config(**flags: Any) -> Config:
+    """The settings from the environment, overridden by the flags that are not None."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        return Config(**given)
+    except ValidationError as error:
+        problems = [(str(problem["loc"][0]), problem["msg"]) for problem in error.errors()]
+        lines = [
+            f"--{name.replace('_', '-')}: {message}." if name in given else f"AFTERTASTE_{name.upper()}: {message}."
+            for name, message in problems
+        ]
+        raise AftertasteError("\n".join(lines)) from None

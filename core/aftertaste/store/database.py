@@ -1,0 +1,229 @@
+"""Opening the database, and the three kinds of transaction on it."""
+
+import math
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, Self
+
+from sqlalchemy import URL, Connection, Table, create_engine, event, exc, inspect, make_url, text
+from sqlalchemy.dialects import postgresql, sqlite
+
+from aftertaste.errors import AftertasteError
+from aftertaste.model.scale import Scale
+from aftertaste.settings import Config
+from aftertaste.store import schema
+from aftertaste.store.errors import DatabaseUnavailable
+
+_MIGRATION_LOCK = 0x61667465  # any number that other users of the same database are unlikely to pick
+_URL_FORMS = "Write the database URL as postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH."
+
+
+class Database:
+    """A pool of connections, safe to share between threads.
+
+    Nothing connects until the first transaction, which also migrates, so a service can start before its database does.
+    `scale` is stored then, unless the database has one.
+    """
+
+    def __init__(self, url: str, timeout: float = 10, scale: Scale | None = None) -> None:
+        self.url = _parse(url)
+        self.postgres = self.url.get_backend_name() == "postgresql"
+        self.timeout = timeout
+        self._scale = scale
+        self._prepared = False
+        self._preparing = threading.Lock()
+        self._engine = create_engine(
+            self.url,
+            connect_args=self.connect_args,
+            pool_pre_ping=self.postgres,
+            pool_timeout=timeout,
+            hide_parameters=True,
+        )
+        if not self.postgres:
+            event.listen(self._engine, "connect", self._configure_sqlite)
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        return cls(config.database_url, config.database_timeout, config.scale)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __str__(self) -> str:
+        """Where the database is, without its password."""
+        return self.url.set(drivername=self.url.get_backend_name(), query={}).render_as_string()
+
+    @property
+    def address(self) -> str:
+        """What the driver's own `connect` takes: a libpq URL, password included, or the path of the SQLite file."""
+        if self.postgres:
+            return self.url.set(drivername="postgresql").render_as_string(hide_password=False).replace("+", "%20")
+        return str(self.url.database)
+
+    @property
+    def connect_args(self) -> dict[str, Any]:
+        """Keyword arguments for the driver's `connect`."""
+        if not self.postgres:
+            return {"timeout": self.timeout, "isolation_level": None, "check_same_thread": False}
+        seconds = math.ceil(self.timeout)
+        # A server that vanishes cannot time a query out, so the socket has to notice.
+        alive = {"keepalives_idle": seconds, "keepalives_interval": seconds, "keepalives_count": 2}
+        return {"connect_timeout": seconds, "client_encoding": "utf8", **alive}
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def read(self, *, long: bool = False) -> AbstractContextManager[Connection]:
+        """One consistent view, which no writer blocks. `long` lifts the time limit on queries."""
+        self.prepare()
+        return self._transaction(writes=False, long=long)
+
+    @contextmanager
+    def write(self, *, long: bool = False) -> Iterator[Connection]:
+        """All or nothing, and one writer at a time, so revisions become visible in order and nothing deadlocks."""
+        self.prepare()
+        with self._transaction(writes=True, long=long) as connection:
+            lock_writers(connection)
+            yield connection
+
+    def bulk(self) -> AbstractContextManager[Connection]:
+        """A long write. On Postgres, other writers carry on until it calls `lock_writers`."""
+        self.prepare()
+        return self._transaction(writes=True, long=True)
+
+    def prepare(self) -> None:
+        """Migrate if need be. Several processes may do so at once: one migrates, and the others wait."""
+        if self._prepared:
+            return
+        with self._transaction(writes=False, long=False) as connection:
+            current = _migration(connection) == schema.HEAD
+        if not current:
+            self.migrate()
+        if self._scale is not None:
+            self._store_first_scale(self._scale)
+        self._prepared = True
+
+    def migrate(self, target: str = schema.HEAD) -> str | None:
+        """Upgrade in one transaction. Returns the migration that the database was at, or None if it was empty."""
+        # Alembic is slow to import, and seldom needed.
+        from aftertaste_migrations import upgrade
+
+        with self._preparing, self._transaction(writes=True, long=True) as connection:
+            if self.postgres:
+                connection.exec_driver_sql(
+                    f"SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
+                )
+            found = _migration(connection)
+            if found is not None and found > schema.HEAD:
+                raise AftertasteError(f"{self} was written by a later release of Aftertaste. Upgrade to open it.")
+            try:
+                upgrade(connection, target)
+            except (exc.ProgrammingError, exc.OperationalError) as error:
+                raise DatabaseUnavailable(f"Cannot create Aftertaste's tables in {self}: {_cause(error)}") from error
+        return found
+
+    def _store_first_scale(self, scale: Scale) -> None:
+        unset = schema.state.c.scale_low.is_(None)
+        with self._transaction(writes=False, long=False) as connection:
+            if connection.execute(schema.state.select().where(unset)).first() is None:
+                return
+        with self._transaction(writes=True, long=False) as connection:
+            connection.execute(schema.state.update().where(unset).values(scale_low=scale.low, scale_high=scale.high))
+
+    @contextmanager
+    def _transaction(self, *, writes: bool, long: bool) -> Iterator[Connection]:
+        with self.reporting_outages(), self._engine.begin() as connection:
+            if self.postgres:
+                # Set per transaction, since a pooler such as PgBouncer passes on no session settings.
+                limit = round(self.timeout * 1000)
+                mode = "READ COMMITTED" if writes else "REPEATABLE READ, READ ONLY"
+                connection.exec_driver_sql(
+                    f"SET TRANSACTION ISOLATION LEVEL {mode}; SET LOCAL jit = off; SET LOCAL lock_timeout = {limit};"
+                    f"SET LOCAL statement_timeout = {0 if long else limit}"
+                )
+            else:
+                # A transaction that reads first and writes later would fail at once instead of waiting its turn.
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+            yield connection
+
+    @contextmanager
+    def reporting_outages(self) -> Iterator[None]:
+        """Turn the driver's errors about the database itself, wrapped by SQLAlchemy or not, into one type."""
+        driver = self._engine.dialect.loaded_dbapi
+        try:
+            yield
+        except (exc.DBAPIError, exc.TimeoutError, driver.Error) as error:
+            cause = getattr(error, "orig", error)
+            if (
+                isinstance(cause, exc.TimeoutError | driver.OperationalError | driver.InterfaceError)
+                or type(cause) is sqlite3.DatabaseError  # the file is damaged, or is no database
+                or getattr(cause, "sqlstate", None) == "25006"  # a standby, as during a failover
+            ):
+                raise DatabaseUnavailable(f"The database {self} is unavailable: {_cause(error)}") from error
+            raise
+
+    def _configure_sqlite(self, connection: sqlite3.Connection, _: object) -> None:
+        deadline = time.monotonic() + self.timeout
+        while True:
+            try:
+                connection.execute("PRAGMA journal_mode = WAL")
+                break
+            except sqlite3.OperationalError as error:
+                # Switching a new file to WAL does not wait for other processes that are doing the same.
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+        connection.execute("PRAGMA journal_size_limit = 67108864")
+
+
+def open_database(config: Config) -> Database:
+    """The deployment's database, reached and migrated. Close it, or use it in a `with`."""
+    database = Database.of(config)
+    database.prepare()
+    return database
+
+
+def lock_writers(connection: Connection) -> None:
+    """Keep other writers waiting until this transaction ends. On SQLite, every write transaction does so anyway."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql("SELECT 1 FROM counters FOR UPDATE")
+
+
+def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that can take an ON CONFLICT clause."""
+    return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
+
+
+def now(connection: Connection) -> int:
+    """The database's clock, which every process agrees on."""
+    if connection.dialect.name == "postgresql":
+        return int(connection.execute(text("SELECT extract(epoch FROM clock_timestamp()) * 1000")).scalar_one())
+    return time.time_ns() // 1_000_000
+
+
+def _migration(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("aftertaste_migration"):
+        return None
+    return connection.scalar(text("SELECT version_num FROM aftertaste_migration"))  # type: ignore[no-any-return]
+
+
+def _cause(error: Exception) -> str:
+    return str(getattr(error, "orig", error)).strip().partition("\n")[0]
+
+
+def _parse(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (exc.ArgumentError, ValueError):
+        raise AftertasteError(_URL_FORMS) from None
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.drivername == "sqlite" and url.database not in (None, "", ":memory:") and not url.host:
+        return url
+    raise AftertasteError(_URL_FORMS)

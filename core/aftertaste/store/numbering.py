@@ -1,0 +1,67 @@
+"""Dense numbers for outside ids, and revisions. Neither is given out twice. Both need the writers' lock."""
+
+import json
+import time
+from collections.abc import Collection, Iterable
+from typing import Any, Literal
+
+from sqlalchemy import ARRAY, Column, ColumnElement, Connection, Table, Text, any_, func, literal, select
+
+from aftertaste.store.schema import counters, items, state, users
+
+
+def among(connection: Connection, column: Column[Any], values: Collection[Any]) -> ColumnElement[bool]:
+    """`column IN values` as one parameter, so that there may be any number of values."""
+    if connection.dialect.name == "postgresql":
+        kind = ARRAY(column.type if column.type.python_type is int else Text())
+        return column == any_(literal(list(values), kind))
+    return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value")))
+
+
+def reserve(connection: Connection, kind: Literal["users", "items"], count: int) -> int:
+    """The first of `count` new numbers in a row."""
+    counter = counters.c[kind]
+    after: int = connection.execute(counters.update().values({kind: counter + count}).returning(counter)).scalar_one()
+    return after - count
+
+
+def next_revision(connection: Connection) -> int:
+    """Above every earlier one. It follows the clock, so that even a restored backup does not repeat any."""
+    larger = func.greatest if connection.dialect.name == "postgresql" else func.max
+    step = counters.update().values(revision=larger(counters.c.revision + 1, time.time_ns() // 1000))
+    revision: int = connection.execute(step.returning(counters.c.revision)).scalar_one()
+    return revision
+
+
+def next_catalogue_revision(connection: Connection) -> int:
+    """Tell the workers that items are changing. Give every changed item the revision that this returns."""
+    revision = next_revision(connection)
+    connection.execute(state.update().values(catalogue_revision=revision))
+    return revision
+
+
+def number_users(connection: Connection, ids: Iterable[str]) -> dict[str, int]:
+    """Each id's number. New ids are numbered in sorted order, and get revision 0."""
+    return _number(connection, "users", users, set(ids))
+
+
+def number_items(connection: Connection, ids: Iterable[str]) -> dict[str, int]:
+    """As `number_users`. An item joins the catalogue when it gets a revision."""
+    return _number(connection, "items", items, set(ids))
+
+
+def touch_users(connection: Connection, nums: Collection[int]) -> None:
+    """Record that these users' ratings changed, which drops whatever the workers hold about them."""
+    if nums:
+        changed = users.update().where(among(connection, users.c.user_num, nums))
+        connection.execute(changed.values(revision=next_revision(connection)))
+
+
+def _number(connection: Connection, kind: Literal["users", "items"], table: Table, ids: set[str]) -> dict[str, int]:
+    num, id_ = table.c[0], table.c[1]
+    known: dict[str, int] = dict(iter(connection.execute(select(id_, num).where(among(connection, id_, ids)))))
+    if new := sorted(ids - known.keys()):
+        added = {each: number for number, each in enumerate(new, reserve(connection, kind, len(new)))}
+        connection.execute(table.insert(), [{id_.name: each, num.name: added[each], "revision": 0} for each in new])
+        known |= added
+    return known

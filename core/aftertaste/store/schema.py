@@ -1,0 +1,212 @@
+"""The tables, as the migrations leave them. Times are Unix milliseconds.
+
+There are no foreign keys: their per-row checks would cost an import more than the rows do. `Database.write` admits one
+writer at a time instead, and the functions in this package keep the tables consistent.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Integer,
+    LargeBinary,
+    MetaData,
+    PrimaryKeyConstraint,
+    SmallInteger,
+    Table,
+    Text,
+    false,
+    text,
+)
+
+HEAD = "0002"  # the newest migration
+CATEGORY_SEPARATOR = "|"
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pkey",
+        "uq": "%(table_name)s_%(column_0_name)s_key",
+        "ix": "%(table_name)s_%(column_0_name)s_idx",
+    }
+)
+
+# Ids compare byte by byte on both databases, whatever the server's locale.
+_Id = Text().with_variant(Text(collation="C"), "postgresql")
+
+
+def _number(name: str) -> Column[int]:
+    return Column(name, Integer, primary_key=True, autoincrement=False)
+
+
+def _flag(name: str) -> Column[bool]:
+    return Column(name, Boolean, nullable=False, server_default=false())
+
+
+def _rating_key() -> list[Column[Any]]:
+    return [_number("user_num"), _number("item_num"), Column("time", BigInteger, primary_key=True)]
+
+
+# One row, read with every request. It changes seldom, unlike `counters`.
+state = Table(
+    "state",
+    metadata,
+    _number("id"),
+    Column("live_version", Integer),
+    Column("catalogue_revision", BigInteger, nullable=False),
+    Column("keys_revision", BigInteger, nullable=False),
+    Column("scale_low", Double),
+    Column("scale_high", Double),
+    _flag("held"),  # since a rollback: unattended runs are not published
+    Column("erasure_salt", LargeBinary),
+)
+
+# One row, which is also the writers' lock. `users` and `items` are the next numbers to give out.
+counters = Table(
+    "counters",
+    metadata,
+    _number("id"),
+    Column("users", Integer, nullable=False),
+    Column("items", Integer, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+)
+
+# For users and items alike, revision 0 means that the id has a number and nothing else yet.
+users = Table(
+    "users",
+    metadata,
+    _number("user_num"),
+    Column("user_id", _Id, nullable=False, unique=True),
+    Column("revision", BigInteger, nullable=False),
+)
+
+items = Table(
+    "items",
+    metadata,
+    _number("item_num"),
+    Column("item_id", _Id, nullable=False, unique=True),
+    Column("name", Text),
+    Column("categories", Text, nullable=False, server_default=text("''")),
+    _flag("hidden"),
+    Column("revision", BigInteger, nullable=False, index=True),
+    _flag("deleted"),  # the row stays, because its ratings do
+    _flag("edited"),  # through the API, so imports leave it alone
+)
+
+# The key is the only index, and it alone answers one user's history.
+ratings = Table(
+    "ratings",
+    metadata,
+    Column("user_num", Integer),
+    Column("item_num", Integer),
+    Column("time", BigInteger),
+    Column("rating", Double, nullable=False),
+    PrimaryKeyConstraint("user_num", "item_num", "time", postgresql_include=["rating"]),
+    sqlite_with_rowid=False,
+)
+
+rating_details = Table(
+    "rating_details",
+    metadata,
+    *_rating_key(),
+    Column("aspects", Text),  # a JSON object of names and numbers
+    Column("review", Text),
+    Column("helpful", Integer),  # how many of `votes` found the review helpful
+    Column("votes", Integer),
+)
+
+# Ratings corrected or deleted through the API, which imports leave alone.
+rating_marks = Table("rating_marks", metadata, *_rating_key(), sqlite_with_rowid=False)
+
+# Imports reject an erased user's ratings up to `time`.
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("marker", LargeBinary, primary_key=True),
+    Column("time", BigInteger, nullable=False),
+)
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("digest", LargeBinary, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("scope", Text, nullable=False, server_default="admin"),
+    Column("revoked_at", BigInteger),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    _number("id"),
+    Column("cause", Text, nullable=False),
+    Column("status", Text, nullable=False, index=True),
+    Column("requested_at", BigInteger, nullable=False),
+    Column("started_at", BigInteger),
+    Column("finished_at", BigInteger),
+    Column("lease_until", BigInteger),
+    Column("holder", Text),
+    Column("stage", Text),
+    Column("progress", Double),
+    Column("settings", JSON(none_as_null=True)),
+    Column("metrics", JSON(none_as_null=True)),
+    Column("version", Integer),
+    Column("reason", Text),
+)
+
+schedulers = Table(
+    "schedulers",
+    metadata,
+    Column("holder", Text, primary_key=True),
+    Column("alive_until", BigInteger, nullable=False),
+    Column("next_run_at", BigInteger),
+)
+
+# A row outlives its pruned snapshot, so a version is never given out twice.
+models = Table(
+    "models",
+    metadata,
+    _number("version"),
+    Column("run_id", Integer),
+    Column("created_at", BigInteger, nullable=False),
+    Column("published_at", BigInteger),
+    Column("format", Integer, nullable=False),
+    Column("checksum", Text, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    _flag("pruned"),
+    Column("replaced", Integer),  # the version that was live before it, which a rollback returns to
+)
+
+snapshot_chunks = Table(
+    "snapshot_chunks",
+    metadata,
+    _number("version"),
+    _number("position"),
+    Column("data", LargeBinary, nullable=False),
+)
+
+user_levels = Table(
+    "user_levels",
+    metadata,
+    _number("version"),
+    _number("user_num"),
+    Column("level", SmallInteger, nullable=False),
+    Column("ladder", SmallInteger, nullable=False),
+    Column("confidence", Double, nullable=False),
+    Column("ratings", Integer, nullable=False),
+    Column("taste", LargeBinary, nullable=False),  # little-endian float32
+    sqlite_with_rowid=False,
+)
+
+findings = Table(
+    "findings",
+    metadata,
+    _number("version"),
+    Column("name", Text, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
