@@ -1,0 +1,94 @@
+"""One self-contained HTML page of sentences, figures and tables."""
+
+import base64
+import csv
+import io
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import jinja2
+import numpy as np
+
+from aftertaste.charts.assets import STYLE_SOURCE, asset, script, source_hash
+from aftertaste.charts.style import Column, Figure
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `shown` rows are on the page, and all of them in its download."""
+
+    name: str
+    columns: Mapping[str, Column]
+    shown: int = 30
+
+    @property
+    def rows(self) -> list[tuple[object, ...]]:
+        columns = (c.tolist() if isinstance(c, np.ndarray) else c for c in self.columns.values())
+        return list(zip(*columns, strict=True))
+
+    def csv(self) -> str:
+        out = io.StringIO()
+        csv.writer(out).writerows([_for_spreadsheet(cell) for cell in row] for row in [self.columns, *self.rows])
+        return out.getvalue()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether a claim holds on this data, and the evidence."""
+
+    claim: str
+    outcome: str
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    sentences: Sequence[str]
+    figures: Sequence[Figure] = ()
+    tables: Sequence[Table] = ()
+    verdicts: Sequence[Verdict] = ()
+
+
+def render_page(title: str, intro: str, sections: Sequence[Section]) -> str:
+    """The page's own policy lets it run its one script, and fetch nothing."""
+    style, code = asset("page.css"), script() + asset("page.js")
+    policy = (
+        f"default-src 'none'; script-src {source_hash(code)}; style-src {source_hash(style)} {STYLE_SOURCE}; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    templates = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    templates.filters.update(cell=_for_page, download=_download, slug=_slug)
+    page = templates.from_string(asset("page.html"))
+    return page.render(title=title, intro=intro, sections=sections, policy=policy, style=style, code=code)
+
+
+def _missing(cell: object) -> bool:
+    return cell is None or (isinstance(cell, float) and not math.isfinite(cell))
+
+
+def _for_page(cell: object) -> str:
+    if _missing(cell):
+        return "–"
+    if isinstance(cell, float):
+        return f"{cell:,.0f}" if abs(cell) >= 1000 else f"{cell:.1f}" if abs(cell) >= 10 else f"{cell:.3f}"
+    return f"{cell:,}" if isinstance(cell, int) else str(cell)
+
+
+def _for_spreadsheet(cell: object) -> object:
+    if _missing(cell):
+        return ""
+    if isinstance(cell, float):
+        return f"{cell:.7g}"
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r\n")) else cell
+
+
+def _download(table: Table) -> str:
+    # Without the byte order mark, Excel misreads names outside ASCII.
+    return "data:text/csv;base64," + base64.b64encode(table.csv().encode("utf-8-sig")).decode()
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"\W+", "-", name.lower()).strip("-")
