@@ -61,7 +61,9 @@ def heatmap(values: Column, row_labels: Column, column_labels: Column, value_tit
         "name": text(value_title),
         "hovertemplate": "%{text}<br>%{fullData.name}: %{z:.3~f}<extra></extra>",
         "colorscale": [[0, GRID], [1, SERIES[0]]],
-        "colorbar": {"thickness": 10, "outlinewidth": 0, "title": {"text": text(value_title), "side": "right"}},
+        # Plotly's colour bar sets inline styles, so the cells show their own values.
+        "showscale": False,
+        "texttemplate": "%{z:.2~f}",
         "xgap": 2,
         "ygap": 2,
     }

@@ -1,8 +1,7 @@
 """One self-contained HTML page of sentences, figures and tables."""
 
 import base64
-import csv
-import io
+import codecs
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -10,9 +9,11 @@ from dataclasses import dataclass
 
 import jinja2
 import numpy as np
+import polars as pl
 
 from aftertaste.charts.assets import STYLE_SOURCE, asset, script, source_hash
 from aftertaste.charts.style import Column, Figure
+from aftertaste.files.writing import csv_bytes
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,9 @@ class Table:
         columns = (c.tolist() if isinstance(c, np.ndarray) else c for c in self.columns.values())
         return list(zip(*columns, strict=True))
 
-    def csv(self) -> str:
-        out = io.StringIO()
-        csv.writer(out).writerows([_for_spreadsheet(cell) for cell in row] for row in [self.columns, *self.rows])
-        return out.getvalue()
+    def csv(self) -> bytes:
+        frame = pl.DataFrame(dict(self.columns), strict=False)
+        return csv_bytes(frame.with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None).round_sig_figs(7)))
 
 
 @dataclass(frozen=True)
@@ -65,29 +65,17 @@ def render_page(title: str, intro: str, sections: Sequence[Section]) -> str:
     return page.render(title=title, intro=intro, sections=sections, policy=policy, style=style, code=code)
 
 
-def _missing(cell: object) -> bool:
-    return cell is None or (isinstance(cell, float) and not math.isfinite(cell))
-
-
 def _for_page(cell: object) -> str:
-    if _missing(cell):
+    if cell is None or (isinstance(cell, float) and not math.isfinite(cell)):
         return "–"
     if isinstance(cell, float):
         return f"{cell:,.0f}" if abs(cell) >= 1000 else f"{cell:.1f}" if abs(cell) >= 10 else f"{cell:.3f}"
     return f"{cell:,}" if isinstance(cell, int) else str(cell)
 
 
-def _for_spreadsheet(cell: object) -> object:
-    if _missing(cell):
-        return ""
-    if isinstance(cell, float):
-        return f"{cell:.7g}"
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r\n")) else cell
-
-
 def _download(table: Table) -> str:
     # Without the byte order mark, Excel misreads names outside ASCII.
-    return "data:text/csv;base64," + base64.b64encode(table.csv().encode("utf-8-sig")).decode()
+    return "data:text/csv;base64," + base64.b64encode(codecs.BOM_UTF8 + table.csv()).decode()
 
 
 def _slug(name: str) -> str:

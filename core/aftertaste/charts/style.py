@@ -65,8 +65,8 @@ def text(value: object, longest: int = 80) -> str:
 
 
 def numbers(values: Column) -> list[float | None]:
-    """Six significant digits keep figures small, and JSON has no NaN."""
-    return [float(f"{v:.6g}") if math.isfinite(v) else None for v in np.asarray(values, np.float64).tolist()]
+    """Seven significant digits keep figures small, and JSON has no NaN."""
+    return [float(f"{v:.7g}") if math.isfinite(v) else None for v in np.asarray(values, np.float64).tolist()]
 
 
 def dates(times: Column) -> list[str]:
