@@ -41,6 +41,10 @@ class Config(BaseSettings):
     # Origins that browsers may call the API from, separated by commas. Unset means none.
     cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
 
+    def model_settings(self) -> dict[str, int]:
+        """The settings that decide which model a run fits."""
+        return {"levels": self.levels, "factors": self.factors, "classes": self.classes, "seed": self.seed}
+
     @field_validator("scale", mode="before")
     @classmethod
     def _parse_scale(cls, value: object) -> object:

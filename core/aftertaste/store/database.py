@@ -155,13 +155,13 @@ class Database:
     @contextmanager
     def reporting_outages(self) -> Iterator[None]:
         """Turn the driver's errors about the database itself, wrapped by SQLAlchemy or not, into one type."""
-        driver = self._engine.dialect.loaded_dbapi
+        dbapi = self._engine.dialect.loaded_dbapi
         try:
             yield
-        except (exc.DBAPIError, exc.TimeoutError, driver.Error) as error:
+        except (exc.DBAPIError, exc.TimeoutError, dbapi.Error) as error:
             cause = getattr(error, "orig", error)
             if (
-                isinstance(cause, exc.TimeoutError | driver.OperationalError | driver.InterfaceError)
+                isinstance(cause, exc.TimeoutError | dbapi.OperationalError | dbapi.InterfaceError)
                 or type(cause) is sqlite3.DatabaseError  # the file is damaged, or is no database
                 or getattr(cause, "sqlstate", None) == "25006"  # a standby, as during a failover
             ):
@@ -198,6 +198,17 @@ def lock_writers(connection: Connection) -> None:
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that can take an ON CONFLICT clause."""
     return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
+
+
+def driver(connection: Connection) -> Any:
+    """The psycopg or sqlite3 connection underneath, in the same transaction."""
+    return connection.connection.driver_connection
+
+
+def fetch_binary(connection: Connection, query: str) -> list[tuple[Any, ...]]:
+    """Rows straight from the driver. Through SQLAlchemy, Postgres would send bytes as hexadecimal text."""
+    options = {"binary": True} if connection.dialect.name == "postgresql" else {}
+    return list(driver(connection).execute(query, **options).fetchall())
 
 
 def now(connection: Connection) -> int:

@@ -5,9 +5,25 @@ import time
 from collections.abc import Collection, Iterable
 from typing import Any, Literal
 
-from sqlalchemy import ARRAY, Column, ColumnElement, Connection, Table, Text, any_, func, literal, select
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    Column,
+    ColumnElement,
+    Connection,
+    Table,
+    Text,
+    and_,
+    any_,
+    func,
+    literal,
+    select,
+    tuple_,
+)
 
 from aftertaste.store.schema import counters, items, state, users
+
+RatingKey = tuple[int, int, int]  # user number, item number, time
 
 
 def among(connection: Connection, column: Column[Any], values: Collection[Any]) -> ColumnElement[bool]:
@@ -16,6 +32,21 @@ def among(connection: Connection, column: Column[Any], values: Collection[Any]) 
         kind = ARRAY(column.type if column.type.python_type is int else Text())
         return column == any_(literal(list(values), kind))
     return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value")))
+
+
+def among_keys(connection: Connection, table: Table, keys: Collection[RatingKey]) -> ColumnElement[bool]:
+    """As `among`, for the keys of ratings."""
+    if connection.dialect.name == "postgresql":
+        parts = [func.unnest(literal([key[part] for key in keys], ARRAY(BigInteger))) for part in range(3)]
+        wanted = select(*parts)
+    else:
+        each = func.json_each(json.dumps(list(keys))).table_valued("value")
+        wanted = select(*(func.json_extract(each.c.value, f"$[{part}]") for part in range(3)))
+    return tuple_(*table.primary_key).in_(wanted)
+
+
+def same_rating(one: Table, other: Table) -> ColumnElement[bool]:
+    return and_(*(column == other.c[column.name] for column in one.primary_key))
 
 
 def reserve(connection: Connection, kind: Literal["users", "items"], count: int) -> int:

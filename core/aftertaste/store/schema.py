@@ -25,6 +25,7 @@ from sqlalchemy import (
 
 HEAD = "0002"  # the newest migration
 CATEGORY_SEPARATOR = "|"
+LARGEST_NUMBER = 2**31 - 1  # of a user, an item, a run or a model
 
 metadata = MetaData(
     naming_convention={
@@ -60,7 +61,7 @@ state = Table(
     Column("keys_revision", BigInteger, nullable=False),
     Column("scale_low", Double),
     Column("scale_high", Double),
-    _flag("held"),  # since a rollback: unattended runs are not published
+    _flag("held"),  # since a rollback: runs are kept, not published
     Column("erasure_salt", LargeBinary),
 )
 
@@ -150,7 +151,7 @@ runs = Table(
     Column("started_at", BigInteger),
     Column("finished_at", BigInteger),
     Column("lease_until", BigInteger),
-    Column("holder", Text),
+    Column("revision", BigInteger),  # of the data when the run began
     Column("stage", Text),
     Column("progress", Double),
     Column("settings", JSON(none_as_null=True)),

@@ -74,7 +74,7 @@ def upgrade() -> None:
         sa.Column("started_at", sa.BigInteger),
         sa.Column("finished_at", sa.BigInteger),
         sa.Column("lease_until", sa.BigInteger),
-        sa.Column("holder", sa.Text),
+        sa.Column("revision", sa.BigInteger),
         sa.Column("stage", sa.Text),
         sa.Column("progress", sa.Double),
         sa.Column("settings", sa.JSON),

@@ -1,0 +1,45 @@
+"""The store's runs, models and keys, as the commands print them."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from aftertaste.files.values import format_time
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+
+def as_fields(record: "DataclassInstance") -> dict[str, Any]:
+    """A record for `--json`, with its times in ISO 8601."""
+    return {
+        name: format_time(value) if name.endswith("_at") and value is not None else value
+        for name, value in asdict(record).items()
+    }
+
+
+def when(time: int | None) -> str | None:
+    return None if time is None else format_time(time - time % 1000)
+
+
+def figure(metrics: dict[str, Any] | None, name: str) -> str | None:
+    if (value := (metrics or {}).get(name)) is None:
+        return None
+    return f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
+
+
+def describe_fit(metrics: dict[str, Any]) -> str:
+    ratings, users, items, mse, flat = (
+        figure(metrics, name) for name in ("ratings", "users", "items", "mse", "flat_mse")
+    )
+    ending = "settled after" if metrics["converged"] else "were still changing at the limit of"
+    lines = [
+        f"Fitted on {ratings} ratings of {items} items by {users} users.",
+        f"Levels {ending} {metrics['rounds']} round{'s' * (metrics['rounds'] != 1)}.",
+        "People per level: " + ", ".join(map(str, metrics["people_per_level"])) + ".",
+        f"Validation MSE {mse} on {figure(metrics, 'validation_ratings')} held-out ratings; a flat model has {flat}."
+        if mse
+        else "There is no validation error: too few people have enough ratings to hold some out.",
+    ]
+    if not metrics["progression"]:
+        lines.append("These ratings show no progression with experience, so levels say little.")
+    return "\n".join(lines)

@@ -1,0 +1,120 @@
+"""The catalogue: items' names, categories and hidden flags."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from functools import cache
+from typing import Any, Final, NamedTuple
+
+from sqlalchemy import Connection, select
+
+from aftertaste.errors import AftertasteError
+from aftertaste.store.database import Database, upsert
+from aftertaste.store.numbering import among, next_catalogue_revision, number_items
+from aftertaste.store.schema import CATEGORY_SEPARATOR, counters, items
+from aftertaste.store.state import state_of
+
+
+class Keep(Enum):
+    KEEP = "keep"
+
+
+KEEP: Final = Keep.KEEP
+
+_ITEMS = select(items.c.item_num, items.c.item_id, items.c.name, items.c.categories, items.c.hidden, items.c.deleted)
+_LISTED = (items.c.revision > 0) & ~items.c.deleted
+
+
+class Item(NamedTuple):
+    num: int
+    id: str
+    name: str | None
+    categories: tuple[str, ...]
+    hidden: bool
+    deleted: bool
+
+
+@dataclass(frozen=True)
+class ItemChange:
+    id: str
+    name: str | Keep | None = KEEP
+    categories: Sequence[str] | Keep = KEEP
+    hidden: bool | Keep = KEEP
+
+
+@dataclass(frozen=True)
+class ItemChanges:
+    """What brings a copy of the catalogue up to `revision`. Every item's number is below `size`."""
+
+    revision: int
+    size: int
+    items: list[Item]
+
+
+def put_items(database: Database, changes: Sequence[ItemChange]) -> int:
+    """Create or change items, all or none; this brings a deleted one back. Returns how many were created."""
+    if not changes:
+        return 0
+    with database.write() as connection:
+        nums = number_items(connection, (change.id for change in changes))
+        stored = connection.execute(items.select().where(among(connection, items.c.item_num, nums.values())))
+        rows = {row["item_id"]: dict(row) for row in stored.mappings()}
+        created = sum(row["revision"] == 0 or row["deleted"] for row in rows.values())
+        stamp = {"revision": next_catalogue_revision(connection), "deleted": False, "edited": True}
+        for change in changes:
+            rows[change.id] |= _given(change) | stamp
+        insert = upsert(connection, items)
+        replacing = {name: insert.excluded[name] for name in ("name", "categories", "hidden", *stamp)}
+        connection.execute(
+            insert.on_conflict_do_update(index_elements=items.primary_key, set_=replacing), list(rows.values())
+        )
+    return created
+
+
+def delete_item(database: Database, item: str) -> bool:
+    """Forget an item's name and categories, and take it off every list. Its ratings stay. False if there is none."""
+    with database.write() as connection:
+        if connection.execute(_ITEMS.where(items.c.item_id == item, _LISTED)).first() is None:
+            return False
+        gone = {"name": None, "categories": "", "hidden": False, "deleted": True, "edited": True}
+        revision = next_catalogue_revision(connection)
+        connection.execute(items.update().where(items.c.item_id == item).values(revision=revision, **gone))
+    return True
+
+
+def list_rated_items(connection: Connection, nums: Collection[int]) -> None:
+    """Add to the catalogue those of these items that so far have only a number."""
+    unlisted = among(connection, items.c.item_num, nums) & (items.c.revision == 0)
+    if nums and connection.execute(select(items.c.item_num).where(unlisted).limit(1)).first():
+        connection.execute(items.update().where(unlisted).values(revision=next_catalogue_revision(connection)))
+
+
+def get_item(database: Database, item: str) -> Item | None:
+    with database.read() as connection:
+        return next(iter(_items(connection.execute(_ITEMS.where(items.c.item_id == item, _LISTED)))), None)
+
+
+def changed_items(database: Database, since: int = 0) -> ItemChanges:
+    """The items changed after a revision, deleted ones included. Since 0, that is the whole catalogue."""
+    with database.read(long=True) as connection:
+        size = connection.execute(select(counters.c["items"])).scalar_one()
+        changed = _items(connection.execute(_ITEMS.where(items.c.revision > since)).all())
+        return ItemChanges(state_of(connection).catalogue_revision, size, changed)
+
+
+def split_categories(text: str) -> tuple[str, ...]:
+    return tuple(text.split(CATEGORY_SEPARATOR)) if text else ()
+
+
+def _items(rows: Iterable[Any]) -> list[Item]:
+    split = cache(split_categories)  # so that items with the same categories share one tuple
+    return [Item(num, id_, name, split(text), hidden, deleted) for num, id_, name, text, hidden, deleted in rows]
+
+
+def _given(change: ItemChange) -> dict[str, object]:
+    fields: dict[str, object] = {"name": change.name, "hidden": change.hidden}
+    if change.categories is not KEEP:
+        if any(not name or CATEGORY_SEPARATOR in name for name in change.categories):
+            raise AftertasteError(f"A category cannot be empty or hold {CATEGORY_SEPARATOR!r}, which separates them.")
+        fields["categories"] = CATEGORY_SEPARATOR.join(dict.fromkeys(change.categories))
+    return {name: value for name, value in fields.items() if value is not KEEP}

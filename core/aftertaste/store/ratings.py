@@ -1,0 +1,174 @@
+"""Ratings as the API writes, lists and deletes them."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Table, select, tuple_
+
+from aftertaste.model.scale import Scale
+from aftertaste.store import schema
+from aftertaste.store.database import Database, upsert
+from aftertaste.store.errors import InvalidRating
+from aftertaste.store.items import list_rated_items
+from aftertaste.store.numbering import (
+    RatingKey,
+    among_keys,
+    number_items,
+    number_users,
+    same_rating,
+    touch_users,
+)
+from aftertaste.store.schema import items, rating_details, rating_marks, users
+from aftertaste.store.state import state_of
+
+_DETAILS = ("aspects", "review", "helpful", "votes")
+_WITH_DETAILS = schema.ratings.outerjoin(rating_details, same_rating(schema.ratings, rating_details))
+_VALUES = (schema.ratings.c.rating, *(rating_details.c[name] for name in _DETAILS))
+
+_Fields = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Rating:
+    user: str
+    item: str
+    rating: float
+    time: int
+    aspects: Mapping[str, float] | None = None
+    review: str | None = None
+    helpful: int | None = None
+    votes: int | None = None
+
+
+@dataclass(frozen=True)
+class Posted:
+    """How many ratings of a batch were new, changed a stored one, or changed nothing."""
+
+    stored: int
+    corrected: int
+    repeated: int
+
+
+def post_ratings(database: Database, ratings: Sequence[Rating]) -> Posted:
+    """Store all or none. Later rows correct earlier ones, and a detail that is None stays as it is."""
+    with database.write() as connection:
+        _check_scale(ratings, state_of(connection).scale)
+        user_nums = number_users(connection, (rating.user for rating in ratings))
+        item_nums = number_items(connection, (rating.item for rating in ratings))
+        sent: dict[RatingKey, _Fields] = {}
+        for rating in ratings:
+            key = (user_nums[rating.user], item_nums[rating.item], rating.time)
+            sent[key] = sent.get(key, {}) | _fields(rating)
+
+        before = _stored(connection, sent)
+        after = {key: before.get(key, {}) | fields for key, fields in sent.items()}
+        changed = {key: fields for key, fields in after.items() if fields != before.get(key)}
+        corrected = [key for key in changed if key in before]
+
+        _write(connection, schema.ratings, ("rating",), changed)
+        _write(connection, rating_details, _DETAILS, changed)
+        _mark(connection, corrected)
+        list_rated_items(connection, {item for _, item, _ in changed})
+        touch_users(connection, {user for user, _, _ in changed})
+    return Posted(len(changed) - len(corrected), len(corrected), len(ratings) - len(changed))
+
+
+def page_ratings(
+    database: Database, user: str, limit: int | None, before: tuple[int, str] | None = None
+) -> list[Rating]:
+    """A user's ratings, newest first. `before` is the time and item of the last one on the page before."""
+    with database.read() as connection:
+        return ratings_of(connection, user, limit, before)
+
+
+def ratings_of(
+    connection: Connection, user: str, limit: int | None = None, before: tuple[int, str] | None = None
+) -> list[Rating]:
+    rated = schema.ratings.c
+    query = (
+        select(items.c.item_id, rated.time, *_VALUES)
+        .select_from(_WITH_DETAILS.join(items, items.c.item_num == rated.item_num))
+        .where(rated.user_num == select(users.c.user_num).where(users.c.user_id == user).scalar_subquery())
+        .order_by(rated.time.desc(), items.c.item_id.desc())
+        .limit(limit)
+    )
+    if before is not None:
+        query = query.where(tuple_(rated.time, items.c.item_id) < before)
+    return [
+        Rating(user, item, rating, time, json.loads(aspects) if aspects else None, *rest)
+        for item, time, rating, aspects, *rest in connection.execute(query)
+    ]
+
+
+def delete_ratings(database: Database, user: str, item: str, time: int | None = None) -> int:
+    """Delete the user's rating of the item at `time`, or all their ratings of it. Returns how many there were."""
+    rated = schema.ratings.c
+    deletion = schema.ratings.delete().where(
+        rated.user_num == select(users.c.user_num).where(users.c.user_id == user).scalar_subquery(),
+        rated.item_num == select(items.c.item_num).where(items.c.item_id == item).scalar_subquery(),
+    )
+    if time is not None:
+        deletion = deletion.where(rated.time == time)
+    with database.write() as connection:
+        keys = [(row[0], row[1], row[2]) for row in connection.execute(deletion.returning(*schema.ratings.primary_key))]
+        if keys:
+            connection.execute(rating_details.delete().where(among_keys(connection, rating_details, keys)))
+            _mark(connection, keys)
+            touch_users(connection, [keys[0][0]])
+    return len(keys)
+
+
+def _check_scale(ratings: Sequence[Rating], scale: Scale | None) -> None:
+    for row, rating in enumerate(ratings):
+        if scale is None:
+            raise InvalidRating(
+                row, "There is no rating scale yet. Set AFTERTASTE_SCALE (such as 1:5), or import a file first."
+            )
+        if rating.rating not in scale:
+            raise InvalidRating(row, f"The rating {rating.rating:g} is outside the scale {scale}.")
+
+
+def _fields(rating: Rating) -> _Fields:
+    details = (dict(rating.aspects) if rating.aspects else None, rating.review, rating.helpful, rating.votes)
+    return _present(rating.rating, *details)
+
+
+def _present(*values: object) -> _Fields:
+    return {name: value for name, value in zip(("rating", *_DETAILS), values, strict=True) if value is not None}
+
+
+def _stored(connection: Connection, keys: Collection[RatingKey]) -> dict[RatingKey, _Fields]:
+    query = select(*schema.ratings.primary_key, *_VALUES).select_from(_WITH_DETAILS)
+    rows = connection.execute(query.where(among_keys(connection, schema.ratings, keys)))
+    return {
+        (user, item, time): _present(rating, json.loads(aspects) if aspects else None, *rest)
+        for user, item, time, rating, aspects, *rest in rows
+    }
+
+
+def _key_fields(key: RatingKey) -> _Fields:
+    return {"user_num": key[0], "item_num": key[1], "time": key[2]}
+
+
+def _write(connection: Connection, table: Table, names: Sequence[str], changed: Mapping[RatingKey, _Fields]) -> None:
+    """Write the named fields of those ratings that have any of them."""
+    rows = [
+        _key_fields(key) | {name: _column_value(fields.get(name)) for name in names}
+        for key, fields in changed.items()
+        if not fields.keys().isdisjoint(names)
+    ]
+    if rows:
+        insert = upsert(connection, table)
+        replacing = {name: insert.excluded[name] for name in names}
+        connection.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=replacing), rows)
+
+
+def _column_value(value: object) -> object:
+    return json.dumps(value, sort_keys=True, separators=(",", ":")) if isinstance(value, dict) else value
+
+
+def _mark(connection: Connection, keys: Collection[RatingKey]) -> None:
+    if keys:
+        connection.execute(upsert(connection, rating_marks).on_conflict_do_nothing(), list(map(_key_fields, keys)))

@@ -1,0 +1,71 @@
+"""What holds for the whole deployment: the live model, the revisions that workers watch, and the rating scale."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, exists, func, select
+
+from aftertaste.model.scale import Scale
+from aftertaste.store.database import Database
+from aftertaste.store.errors import Conflict
+from aftertaste.store.numbering import next_revision
+from aftertaste.store.schema import items, ratings, state, users
+
+
+@dataclass(frozen=True)
+class State:
+    live_version: int | None
+    catalogue_revision: int
+    keys_revision: int
+    scale: Scale | None
+    held: bool
+
+
+@dataclass(frozen=True)
+class Totals:
+    ratings: int
+    users: int
+    items: int
+
+
+def read_state(database: Database) -> State:
+    with database.read() as connection:
+        return state_of(connection)
+
+
+def state_of(connection: Connection) -> State:
+    row = connection.execute(state.select()).one()
+    scale = None if row.scale_low is None else Scale(row.scale_low, row.scale_high)
+    return State(row.live_version, row.catalogue_revision, row.keys_revision, scale, row.held)
+
+
+def set_scale(database: Database, scale: Scale) -> None:
+    with database.write(long=True) as connection:
+        apply_scale(connection, scale)
+
+
+def apply_scale(connection: Connection, scale: Scale) -> None:
+    """Set the scale, or change it to one that holds every stored rating. No rating is converted."""
+    current = state_of(connection).scale
+    if scale == current:
+        return
+    if current is not None and not (current.low in scale and current.high in scale):
+        low, high = connection.execute(select(func.min(ratings.c.rating), func.max(ratings.c.rating))).one()
+        if low is not None and not (low in scale and high in scale):
+            raise Conflict(f"The stored ratings run from {low:g} to {high:g}, so the scale cannot become {scale}.")
+    connection.execute(state.update().values(scale_low=scale.low, scale_high=scale.high))
+    next_revision(connection)
+
+
+def totals(database: Database) -> Totals:
+    """Exact counts, which take time in proportion to the tables."""
+    counts = [
+        select(func.count()).select_from(ratings),
+        select(func.count()).where(users.c.revision > 0),
+        select(func.count()).where(items.c.revision > 0, ~items.c.deleted),
+    ]
+    with database.read(long=True) as connection:
+        return Totals(*(connection.execute(count).scalar_one() for count in counts))
+
+
+def has_ratings(connection: Connection) -> bool:
+    return bool(connection.scalar(select(exists(ratings.select()))))

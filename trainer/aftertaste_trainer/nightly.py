@@ -1,0 +1,139 @@
+"""One run: read the ratings, fit, pass the gate, and store the model."""
+
+import json
+import math
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from aftertaste.settings import Config
+from aftertaste.store import models, runs
+from aftertaste.store.bulk import read_columns
+from aftertaste.store.database import Database
+from aftertaste.store.errors import DamagedSnapshot, DatabaseUnavailable, NotFound
+from aftertaste.store.levels import UserLevels
+from aftertaste.store.snapshots import load_snapshot, pack
+from aftertaste_trainer.gate import objection
+from aftertaste_trainer.lease import Progress, leased
+
+if TYPE_CHECKING:
+    from aftertaste.model.snapshot import Snapshot
+    from aftertaste.model.training import Training
+
+    from aftertaste.model.ratings import Timelines
+
+_WAIT_SECONDS = 0.2
+_FITTING_FROM, _FITTING_TO = 0.1, 0.9  # as shares of the whole run
+
+
+def _silent(stage: str, fraction: float) -> None:
+    pass
+
+
+def train_now(database: Database, config: Config, progress: Progress = _silent) -> runs.Run:
+    """Train, or raise the reason why not.
+
+    If another process is training, this waits for it, and returns its run if that had the same data and settings.
+    """
+    settings = config.model_settings()
+    while (run := runs.begin_run(database, settings, lambda _: "manual")) is None:
+        situation = runs.read_situation(database)
+        if (other := situation.running) is None:
+            continue
+        while other.status == "running":
+            progress(f"Waiting for run {other.id}", other.progress or 0)
+            time.sleep(_WAIT_SECONDS)
+            other = runs.get_run(database, other.id)
+        if other.status != "failed" and (other.revision, other.settings) == (situation.revision, settings):
+            return other
+    return perform(database, config, run.id, progress)
+
+
+def perform(database: Database, config: Config, run_id: int, progress: Progress = _silent) -> runs.Run:
+    """Do the work of a run that has just been given the lease."""
+    with leased(database, run_id) as record:
+
+        def report(stage: str, fraction: float) -> None:
+            record(stage, fraction)
+            progress(stage, fraction)
+
+        live = models.live_model(database)
+        candidate, finite = _fit(database, config, live, report)
+        verdict = objection(finite, candidate.metrics, live.metrics if live else None)
+        run = models.store_model(database, run_id, candidate, verdict)
+    with suppress(DatabaseUnavailable):  # the next run will
+        models.prune(database, config.keep_models)
+    return run
+
+
+def _fit(
+    database: Database, config: Config, live: models.ModelInfo | None, report: Progress
+) -> tuple[models.Candidate, bool]:
+    report("Reading ratings", 0)
+    with ThreadPoolExecutor(1) as background:
+        columns = background.submit(read_columns, database)
+        # Importing numba takes about as long as the database takes to send the ratings.
+        from aftertaste.model.settings import Settings
+        from aftertaste.model.snapshot import FORMAT_VERSION
+        from aftertaste.model.training import train
+
+        from aftertaste_trainer.analyses.nightly import nightly_findings
+
+        previous = _warm_start(database, live)
+        community = columns.result().community()
+        del columns
+
+        training = train(
+            community.timelines,
+            community.categories,
+            community.scale,
+            Settings(**config.model_settings(), threads=config.threads),
+            previous,
+            lambda stage, done: report(stage, _FITTING_FROM + (_FITTING_TO - _FITTING_FROM) * done),
+        )
+
+        report("Storing the model", _FITTING_TO)
+        packed = background.submit(pack, training.snapshot.to_arrays(), FORMAT_VERSION)
+        validation = training.validation
+        finite = training.snapshot.finite and (validation is None or math.isfinite(validation.mse))
+        found = nightly_findings(community.timelines, training) if finite else {}
+        findings = {name: json.dumps(finding).encode() for name, finding in found.items()}
+        levels = _user_levels(community.timelines, training)
+        metrics = _metrics(community.timelines, training, levels)
+        return models.Candidate(packed.result(), levels, findings, metrics), finite
+
+
+def _warm_start(database: Database, live: models.ModelInfo | None) -> "Snapshot | None":
+    try:
+        return load_snapshot(database, live.version) if live else None
+    except (DamagedSnapshot, NotFound):
+        return None
+
+
+def _user_levels(timelines: "Timelines", training: "Training") -> UserLevels:
+    paths, user = training.paths, np.flatnonzero(timelines.counts).astype(np.int32)
+    level = paths.level[timelines.starts[user + 1] - 1]
+    ratings = timelines.counts[user].astype(np.int32)
+    return UserLevels(user, level, paths.ladder[user], paths.confidence[user], ratings, paths.taste[user])
+
+
+def _metrics(timelines: "Timelines", training: "Training", levels: UserLevels) -> dict[str, Any]:
+    model, validation = training.snapshot.model, training.validation
+    errors = {name: getattr(validation, name, None) for name in ("mse", "flat_mse", "se")}
+    return {
+        "ratings": len(timelines),
+        "users": len(levels.user),
+        "items": int(np.count_nonzero(model.counts)),
+        "variance": float(timelines.rating.var(dtype=np.float64)),
+        "rounds": int(training.rounds),
+        "converged": bool(training.converged),
+        "progression": bool(model.progression),
+        "people_per_level": np.bincount(levels.level, minlength=model.levels + 1)[1:].tolist(),
+        "validation_ratings": int(validation.ratings) if validation else None,
+        **{
+            name: float(value) if value is not None and math.isfinite(value) else None for name, value in errors.items()
+        },
+    }

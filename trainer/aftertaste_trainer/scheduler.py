@@ -1,0 +1,141 @@
+"""The schedule: looks every second at whether a run is due, and does it in a child process.
+
+What is due follows from the last run in the database, not from a timer going off. So any number of schedulers may run,
+and a night that all of them missed is caught up by the first to start.
+"""
+
+import logging
+import subprocess
+import sys
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from aftertaste.errors import AftertasteError
+from aftertaste.model.arrays import MINUTE, SECOND
+from aftertaste.settings import Config
+from aftertaste.store import runs
+from aftertaste.store.database import Database
+from aftertaste_trainer.timetable import Timetable
+
+logger = logging.getLogger("aftertaste.schedule")
+
+_TICK_SECONDS = 1
+_HEARTBEAT_SECONDS = runs.LEASE / SECOND / 4
+_FIRST_MODEL_PAUSE = 5 * SECOND  # between attempts, while ratings trickle in and are still too few
+_RETRY_PAUSE = 10 * MINUTE
+
+
+def due(situation: runs.Situation, timetable: Timetable) -> str | None:
+    """Why a run should begin now, if one should."""
+    if situation.requested:
+        return "request"
+    if not situation.has_ratings:
+        return None
+    if not situation.started:
+        return "first"
+    last, *earlier = situation.started
+    idle = situation.now - (last.finished_at or situation.now)
+    if not situation.has_model and last.revision != situation.revision and idle >= _FIRST_MODEL_PAUSE:
+        return "first"
+    if timetable.next_after(last.started_at or 0) <= situation.now:
+        return "schedule"
+    # A restart in mid-run should not cost the night, but a fault that stays should not be tried all day.
+    if last.status == "failed" and idle >= _RETRY_PAUSE and all(run.status != "failed" for run in earlier):
+        return "schedule"
+    return None
+
+
+class Scheduler:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._timetable = Timetable(config.schedule, config.timezone)
+        self._database = Database.of(config)
+        self._name = uuid.uuid4().hex
+        self._child: tuple[int, subprocess.Popen[bytes]] | None = None
+        self._next_heartbeat = 0.0
+        self._trouble: str | None = None
+
+    def tick(self) -> None:
+        try:
+            self._collect_child()
+            self._begin_if_due()
+            self._trouble = None
+        except AftertasteError as error:
+            if self._trouble != str(error):
+                logger.warning("The schedule is waiting. %s", error)
+            self._trouble = str(error)
+        except Exception:
+            logger.exception("The schedule hit an error, and will look again.")
+
+    def close(self) -> None:
+        """Stop a run in progress, which leaves nothing half written."""
+        if self._child:
+            self._child[1].kill()
+            self._child[1].wait()
+        if self._trouble is None:  # or shutting down would wait for a database that is not there
+            with suppress(AftertasteError):
+                self._collect_child("The scheduler was stopped.")
+                runs.retire_scheduler(self._database, self._name)
+        self._database.close()
+
+    def _begin_if_due(self) -> None:
+        situation = runs.read_situation(self._database)
+        if time.monotonic() >= self._next_heartbeat:
+            runs.announce_scheduler(self._database, self._name, self._timetable.next_after(situation.now))
+            self._next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
+        if self._child or situation.running or not (situation.lapsed or due(situation, self._timetable)):
+            return
+        # Asked again under the lock, since another process may have got there first.
+        run = runs.begin_run(self._database, self._config.model_settings(), lambda now: due(now, self._timetable))
+        if run is not None:
+            self._child = (run.id, _start_child(self._config, run.id))
+            logger.info("Run %d (%s) began in process %d.", run.id, run.cause, self._child[1].pid)
+
+    def _collect_child(self, reason: str | None = None) -> None:
+        if self._child is None or (code := self._child[1].poll()) is None:
+            return
+        ending = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+        runs.fail_run(self._database, self._child[0], reason or f"The training process {ending}.")
+        run = runs.get_run(self._database, self._child[0])
+        self._child = None
+        if run.status == "published":
+            logger.info("Run %d published model %s in %.1f s.", run.id, run.version, run.seconds)
+        elif run.status == "kept":
+            logger.warning("Run %d kept model %s unpublished. %s", run.id, run.version, run.reason)
+        else:
+            logger.warning("Run %d failed. %s", run.id, run.reason)
+
+
+@contextmanager
+def running_schedule(config: Config) -> Iterator[None]:
+    """Run the schedule on a background thread. The database need not be up."""
+    scheduler = Scheduler(config)
+    # APScheduler would log every tick, and warn of each one that a slow database makes it skip.
+    quiet = logging.Logger("apscheduler", logging.ERROR)
+    logging.getLogger("apscheduler.executors.default").setLevel(logging.ERROR)
+    clock = BackgroundScheduler(timezone=UTC, logger=quiet)
+    clock.add_job(
+        scheduler.tick, "interval", seconds=_TICK_SECONDS, next_run_time=datetime.now(UTC), misfire_grace_time=None
+    )
+    clock.start()
+    try:
+        yield
+    finally:
+        clock.shutdown()
+        scheduler.close()
+
+
+def _start_child(config: Config, run_id: int) -> subprocess.Popen[bytes]:
+    # -P keeps the working directory off the import path. The settings go through a pipe, because they hold the
+    # database's password and anyone can read a command line. A session of its own keeps Ctrl-C for the parent.
+    command = [sys.executable, "-P", "-m", "aftertaste_trainer.child", str(run_id)]
+    child = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+    assert child.stdin is not None
+    with child.stdin as pipe:
+        pipe.write(config.model_dump_json(exclude={"api_key", "scale"}).encode())
+    return child
