@@ -45,7 +45,7 @@ def bars(
     if not horizontal:
         return figure(label, data, label_axis(labels, x_title), axis(y_title), barmode=mode)
     names = label_axis(labels, x_title, autorange="reversed")
-    return figure(label, data, axis(y_title), names, barmode=mode, height=90 + ROW_HEIGHT * len(labels))
+    return figure(label, data, axis(y_title), names, barmode=mode, height=130 + ROW_HEIGHT * len(labels))
 
 
 def lines(x: Column, series: Mapping[str, Column], x_title: str, y_title: str) -> Figure:

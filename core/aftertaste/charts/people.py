@@ -62,7 +62,7 @@ def ratings_over_time(time: Column, rating: Column, level: Column, names: Column
 def timelines(row: Column, level: Column, start: Column, end: Column, levels: int, by_date: bool = True) -> Figure:
     """The paper's Figure 2: a bar for each person (`row`), made of their spells at each level.
 
-    Spells run between two times, or between two counts of ratings.
+    Spells run between two times, or between two shares of the person's ratings.
     """
     row, level, start, end = (np.asarray(column) for column in (row, level, start, end))
     data = []
@@ -83,6 +83,6 @@ def timelines(row: Column, level: Column, start: Column, end: Column, levels: in
                 "hovertemplate": "%{fullData.name}<br>%{x}<extra></extra>",
             }
         )
-    x = axis("Date", type="date") if by_date else axis("Ratings so far")
+    x = axis("Date", type="date") if by_date else axis("Share of their ratings", tickformat=".0%")
     y = axis("One bar a person", showticklabels=False, showgrid=False, autorange="reversed")
     return figure("People's timelines, coloured by level", data, x, y, height=130 + 9 * len(np.unique(row)))

@@ -131,6 +131,7 @@ def line(name: str, x: Column, y: Column, series: int = 0, marks: bool = True, c
 def figure(label: str, data: list[Trace], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Figure:
     """`label` is what a screen reader says."""
     entries = sum(trace.get("showlegend", True) for trace in data)
+    top_left = {"xref": "container", "x": 0, "yref": "container", "y": 1, "yanchor": "top"}
     shared = {
         "xaxis": x,
         "yaxis": y,
@@ -142,14 +143,8 @@ def figure(label: str, data: list[Trace], x: dict[str, Any], y: dict[str, Any], 
         "hovermode": "closest",
         "hoverlabel": {"bgcolor": SURFACE, "bordercolor": MUTED, "font": {"color": INK}, "align": "left"},
         "showlegend": entries > 1,
-        "legend": {
-            "orientation": "h",
-            "y": 1.02,
-            "yanchor": "bottom",
-            "itemsizing": "constant",
-            "traceorder": "normal",
-        },
+        "legend": {"orientation": "h", "itemsizing": "constant", "traceorder": "normal", **top_left},
         # On a phone the legend wraps, and needs room of its own.
-        "meta": {"label": label, "narrow_height": 10 * entries},
+        "meta": {"label": label, "narrow_height": 12 * entries},
     }
     return {"data": data, "layout": shared | layout}
