@@ -35,6 +35,7 @@ def features(time: Longs, expected: Floats, now: int) -> list[float]:
         math.log1p(count - month),
         math.log1p(count - half_year),
         level,
+        math.log(max(level, 1.0)),
         level - float(expected[0]),
         level - float(expected[max(count - 1 - _RECENT_RATINGS, 0)]),
     ]

@@ -24,6 +24,9 @@ class Estimate(NamedTuple):
     def high(self) -> float:
         return self.value + Z95 * self.se
 
+    def over(self, unit: float) -> "Estimate":
+        return Estimate(self.value / unit, self.se / unit)
+
 
 def ratio(top: Doubles, bottom: Doubles) -> Estimate:
     """sum(top) / sum(bottom), from one entry for each independent unit, by the delta method."""
