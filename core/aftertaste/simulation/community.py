@@ -94,6 +94,9 @@ class Community:
 
 def simulate(recipe: Recipe | None = None, **changes: Any) -> Community:
     """Simulate a community: `simulate(users=300, items=200, ratings=15_000)`. The keywords are those of `Recipe`."""
+    if recipe is None and "ratings" not in changes:
+        each = min(100, max(changes.get("items", Recipe.items) // 4, 1))
+        changes["ratings"] = each * changes.get("users", Recipe.users)
     recipe = replace(recipe or Recipe(), **changes)
     # A stream for each part, so that changing one option leaves the unrelated parts as they were.
     for_tastes, for_careers, for_shop, for_noise = np.random.default_rng(recipe.seed).spawn(4)

@@ -18,7 +18,7 @@ class Recipe:
 
     users: int = _option(1_500, 1, 10_000_000, "People, each with one rating or more.")
     items: int = _option(1_000, 2, 5_000_000, "Items in the catalogue.")
-    ratings: int = _option(150_000, 1, 200_000_000, "Ratings in all; nobody rates an item twice.")
+    ratings: int = _option(150_000, 1, 200_000_000, "Ratings in all: 100 a user, or fewer if items are few.")
     levels: int = _option(5, 2, 20, "Experience levels.")
     classes: int = _option(1, 1, 8, "Classes of progression: all start alike, and each acquires its own tastes.")
     seed: int = _option(0, 0, 2**63, "The same seed gives the same community.")

@@ -1,0 +1,1 @@
+"""Classes and stages of progression for event sequences that have no ratings."""
