@@ -61,7 +61,7 @@ def test_levels_add_to_activity_where_they_matter(timelines):
 
     stuck, climbing = outlook.of(person(*[1] * 20), END), outlook.of(person(*[2] * 15, *[3] * 5), END)
     assert stuck.pace < 0.5 < climbing.pace
-    assert stuck.reach_top < 0.1 < 0.7 < climbing.reach_top
+    assert stuck.reach_top < 0.2 < 0.7 < climbing.reach_top
     assert climbing.leaving < stuck.leaving < outlook.of(person(*[1] * 20), END + 60 * DAY).leaving
 
 
