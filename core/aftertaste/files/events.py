@@ -73,7 +73,8 @@ def read_events(
     options: ReadOptions | None = None,
 ) -> EventLog:
     """`source` is a path or a data frame. `separator` parts the events of a path cell."""
-    with open_table(source, vocabulary(_ROLES), options) as table:
+    named = [column for column in (columns or {}).values() if column and not column.isdecimal()]
+    with open_table(source, [*vocabulary(_ROLES), *named], options) as table:
         found = _match(table, columns or {})
         wanted = [pl.col(column).alias(role) for role, column in found.items()]
         batches = [batch.select(*wanted, LINE, FAULT) for batch in table.batches]
@@ -167,13 +168,21 @@ def _keep_sound(
 
 def _unpack(rows: pl.DataFrame, separator: str | None, table: Table) -> pl.DataFrame:
     """A row for each event."""
-    if not (separator := separator or _separator_of(rows["path"])):
+    path = pl.col("path")
+    if not separator and rows["path"].str.contains(r"(?s)^\[.*\]$").all():
+        events = path.str.json_decode(pl.List(pl.String))
+    elif separator := separator or _separator_of(rows["path"]):
+        events = path.str.split(separator)
+    else:
         raise columns_error(
             table,
             "Its paths do not seem to hold several events each.",
             "Say what parts them with --separator or, for one event a row, use --columns sequence=COLUMN,event=COLUMN.",
         )
-    rows = rows.sort("path", "sequence").select("sequence", event=pl.col("path").str.split(separator)).explode("event")
+    try:
+        rows = rows.sort("path", "sequence").select("sequence", event=events).explode("event")
+    except pl.exceptions.ComputeError:
+        raise FileError(f"The paths in {table.name} are in brackets but are not JSON lists. Use --separator.") from None
     rows = rows.with_columns(pl.col("event").str.strip_chars()).filter(pl.col("event") != "")
     if rows.is_empty():
         raise FileError(f"{table.name} has no events.")
