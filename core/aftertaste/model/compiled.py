@@ -43,20 +43,23 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def ranges(starts: Longs, overhead: int = 8) -> list[tuple[int, int]]:
+def ranges(starts: Longs, overhead: int = 8, rows: int | None = None) -> list[tuple[int, int]]:
     """Cut groups of rows into ranges of about equal work, a group costing `overhead` rows more than it has.
 
-    The cuts depend on the data alone, so sums over ranges come out the same on any number of threads.
+    Give `rows` to keep each range's scratch arrays in the cache. The cuts depend on the data alone, so sums over
+    ranges come out the same on any number of threads.
     """
     work = starts + overhead * np.arange(len(starts))
-    count = int(np.clip(work[-1] // _ROWS_PER_RANGE, 1, _MOST_RANGES))
-    cuts = np.searchsorted(work, np.linspace(0, work[-1], count + 1)[1:-1])
+    count = max(1, work[-1] // rows if rows else min(work[-1] // _ROWS_PER_RANGE, _MOST_RANGES))
+    cuts = np.searchsorted(work, np.linspace(0, work[-1], count + 1)[1:-1].astype(np.int64))
     return list(pairwise(sorted({0, *cuts.tolist(), len(starts) - 1}))) or [(0, 0)]
 
 
-def spread(job: Callable[[int, int], Result], starts: Longs, threads: int | None = None) -> list[Result]:
+def spread(
+    job: Callable[[int, int], Result], starts: Longs, threads: int | None = None, rows: int | None = None
+) -> list[Result]:
     """Run `job(first, last)` over all the groups, on every core unless told otherwise. Results keep their order."""
-    cuts = ranges(starts)
+    cuts = ranges(starts, rows=rows)
     if len(cuts) == 1 or threads == 1:
         return [job(*cut) for cut in cuts]
     with ThreadPoolExecutor(threads or cores()) as pool:

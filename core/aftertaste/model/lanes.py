@@ -5,9 +5,10 @@ registers gets the same arithmetic in narrower pieces. A kernel learns the width
 and is compiled once for each width that it meets.
 """
 
+import math
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from llvmlite import ir
@@ -35,7 +36,7 @@ def padded(lanes: int) -> int:
 
 def aligned(*shape: int) -> Floats:
     """Zeros that start on a cache line, so that fetching a row touches as few lines as it can."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     spare = np.zeros(size + _LINE // 4, np.float32)
     skip = -spare.ctypes.data % _LINE // 4
     return spare[skip : skip + size].reshape(shape)
@@ -88,16 +89,22 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
         lower_builtin(operation, _Lanes, right)(emit)
 
 
-for _operation, _instruction in ((operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul")):
-    _define(_operation, _instruction)
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+
+
+class Lanes(Protocol):
+    """What a kernel may do with a row: arithmetic, with another row or a number on the right."""
+
+    def __add__(self, other: Any) -> "Lanes": ...
+    def __sub__(self, other: Any) -> "Lanes": ...
+    def __mul__(self, other: Any) -> "Lanes": ...
+    def __truediv__(self, other: Any) -> "Lanes": ...
 
 
 if TYPE_CHECKING:
-
-    class Lanes:
-        def __add__(self, other: Any) -> "Lanes": ...
-        def __sub__(self, other: Any) -> "Lanes": ...
-        def __mul__(self, other: Any) -> "Lanes": ...
 
     def load(table: Floats, row: Any, width: Width) -> Lanes: ...
     def store(table: Floats, row: Any, value: Lanes) -> None: ...

@@ -1,0 +1,40 @@
+"""The one prediction rule, eq. 2, on rows of lanes:
+
+    rec(u, i, e) = alpha[e] + user[u, e] . item[i, e]
+
+A user's row is (beta_u, 1, gamma_u...) and an item's (1, beta_i, gamma_i...), padded with zeros, so one dot product
+holds both biases and the factors.
+"""
+
+import numpy as np
+
+from aftertaste.model.arrays import Floats, Longs, Nums
+from aftertaste.model.compiled import kernel
+from aftertaste.model.lanes import Width, load, prefetch, total
+
+USER_BIAS, ITEM_BIAS, FIRST_FACTOR = 0, 1, 2
+
+_AHEAD = 8
+
+
+@kernel
+def errors(
+    starts: Longs, item: Nums, target: Floats, alpha: Floats, users: Floats, items: Floats, width: Width
+) -> Floats:
+    """`target` less the prediction, [rows, levels], for the rows `starts[0]:starts[-1]`.
+
+    `users` has a block for each group, of one row for each level or one for all.
+    """
+    levels, lanes, rungs = len(alpha), len(width), users.shape[1]
+    first, last = starts[0], starts[-1] - 1
+    result = np.empty((last + 1 - first, levels), np.float32)
+    for group in range(len(starts) - 1):
+        for row in range(starts[group], starts[group + 1]):
+            soon = item[np.uint64(min(row + _AHEAD, last))] * levels * lanes
+            for element in range(0, levels * lanes, 16):
+                prefetch(items, soon + element)
+            here, out = np.uint64(row), np.uint64(row - first)
+            for e in range(levels):
+                user = load(users, group * rungs + min(e, rungs - 1), width)
+                result[out, e] = target[here] - alpha[e] - total(user * load(items, item[here] * levels + e, width))
+    return result
