@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pandas as pd
 import pytest
 
@@ -18,7 +20,7 @@ def read(tmp_path):
 def spelled(log):
     names = [log.kinds[kind] for kind in log.sequences.event]
     starts = log.sequences.starts
-    return {log.rows["sequence"][int(a)]: names[a:b] for a, b in zip(starts, starts[1:], strict=False)}
+    return {log.rows["sequence"][int(a)]: names[a:b] for a, b in pairwise(starts)}
 
 
 @pytest.mark.parametrize(
@@ -77,6 +79,7 @@ def test_bad_rows_are_counted_and_named(read):
         ("who,what\nx,a\n", "--columns sequence="),
         ("case,event,time\nx,a,03/04/2020\nx,b,04/05/2020\n", "--dates"),
         ("case,event,time\nx,a,soon\nx,b,later\n", "unreadable time"),
+        ("case,path\nx,[a b]\n", "not JSON lists"),
         ("path,time\na,1\nb,2\n", "--separator"),
     ],
 )
@@ -90,3 +93,9 @@ def test_the_rarest_kinds_are_pooled_but_keep_their_text(read, monkeypatch):
     log = read("case,event\nx,a\nx,b\nx,a\nx,c\n")
     assert spelled(log) == {"x": ["a", events.RARE_EVENTS] * 2}
     assert log.rows["event"].to_list() == list("abac")
+
+
+def test_invisible_differences_are_dropped_and_near_twins_are_named(read):
+    log = read("case,event\nx,Blood test\nx,Blood\u00a0test\nx,blood test\n")
+    assert log.kinds == ["Blood test", "blood test"]
+    assert "'Blood test' and 'blood test'" in log.notes[-1]

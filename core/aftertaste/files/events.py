@@ -104,6 +104,7 @@ def read_events(
             rows = rows.with_row_index(_ORDER)
             notes.append("No time column was found, so events are taken in the file's order (see --columns time=).")
         rows, rejected = _keep_sound(rows, list(found), table.name, notes)
+        rows = rows.with_columns(_tidy(pl.col("event")))
         # By event too, so that the order of the file's rows changes nothing.
         rows = rows.sort("sequence", _ORDER, "event")
     return _log(rows, found, rejected, notes)
@@ -127,6 +128,11 @@ def _match(table: Table, given: Mapping[str, str]) -> dict[str, str]:
     if len(set(found.values())) < len(found):
         raise columns_error(table, "One column is given two roles.", "Correct --columns.")
     return found
+
+
+def _tidy(event: pl.Expr) -> pl.Expr:
+    """Differences that nobody can see, such as a no-break space, make no new kind of event."""
+    return event.str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars()
 
 
 def _is_page_column(rows: pl.DataFrame) -> bool:
@@ -183,7 +189,7 @@ def _unpack(rows: pl.DataFrame, separator: str | None, table: Table) -> pl.DataF
         rows = rows.sort("path", "sequence").select("sequence", event=events).explode("event")
     except pl.exceptions.ComputeError:
         raise FileError(f"The paths in {table.name} are in brackets but are not JSON lists. Use --separator.") from None
-    rows = rows.with_columns(pl.col("event").str.strip_chars()).filter(pl.col("event") != "")
+    rows = rows.with_columns(_tidy(pl.col("event"))).filter(pl.col("event") != "")
     if rows.is_empty():
         raise FileError(f"{table.name} has no events.")
     return rows.with_row_index(_ORDER)
@@ -201,6 +207,10 @@ def _log(rows: pl.DataFrame, found: dict[str, str], rejected: dict[str, int], no
             "To go by the file's order instead, pass --columns time=."
         )
     common = rows.group_by("event").len().sort("len", "event", descending=[True, False])["event"]
+    folded = common.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+    if (twins := folded.filter(folded.is_duplicated())).len():
+        one, other = common.filter(folded == twins[0]).head(2)
+        notes.append(f"Events that are spelled almost alike, such as {one!r} and {other!r}, count as different.")
     kinds = common.head(MOST_KINDS)
     event = rows["event"].replace_strict(kinds, pl.int_range(len(kinds), eager=True), default=len(kinds))
     names = kinds.to_list()
