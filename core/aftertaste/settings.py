@@ -36,6 +36,13 @@ class Config(BaseSettings):
     keep_models: int = Field(7, ge=1)
 
     # --- Service
+    # Where to listen. The default is reachable from this machine only.
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    # Processes that answer requests. One a core is plenty.
+    workers: int = Field(1, ge=1, le=256)
+    # Above info, requests are not logged.
+    log_level: str = Field("info", pattern="^(?i)(debug|info|warning|error)$")
     # An admin key, beside those made with `aftertaste keys create`.
     api_key: SecretStr | None = None
     # Origins that browsers may call the API from, separated by commas. Unset means none.

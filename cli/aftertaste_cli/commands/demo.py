@@ -1,0 +1,89 @@
+"""`aftertaste demo`."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import click
+
+from aftertaste.errors import AftertasteError
+from aftertaste_cli.options import progress_bar
+
+if TYPE_CHECKING:
+    from aftertaste.settings import Config
+
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+@click.command("demo")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 picks a free one.")
+@click.option("--host", default=_LOOPBACK[0], help="For a container only: the demo has no key.")
+@click.option(
+    "--folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Keep the demo's database here, and use it again next time.  [default: a temporary one]",
+)
+def command(port: int, host: str, folder: Path | None) -> None:
+    """Try Aftertaste on a simulated beer community, with no setup and no key."""
+    from logging.config import dictConfig
+
+    from aftertaste.settings import Config
+    from aftertaste_service import logs, server
+    from aftertaste_trainer.scheduler import running_schedule
+
+    port = server.check_address(host, port)
+    server.exit_cleanly_on_sigterm()
+    if host not in _LOOPBACK:
+        click.echo(f"Warning: anyone who can reach {host}:{port} can read and change the demo.", err=True)
+    with nullcontext(folder) if folder else TemporaryDirectory(prefix="aftertaste-demo-") as place:
+        # Not read from the environment, which may name a real deployment's database.
+        url = f"sqlite:///{_made(Path(place)) / 'aftertaste-demo.db'}"
+        config = Config.model_construct(database_url=url, host=host, port=port, log_level="warning")
+        user = _prepare(config)
+        dictConfig(logs.configuration(config.log_level))
+        with running_schedule(config):
+            address = f"http://{'[::1]' if host == '::1' else '127.0.0.1'}:{port}"
+            server.serve(config, demo=True, when_ready=lambda: click.echo(_welcome(address, user)))
+
+
+def _made(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise AftertasteError(f"Cannot make {folder}: {error.strerror}.") from None
+    return folder.resolve()
+
+
+def _prepare(config: "Config") -> str:
+    """Simulate and train, unless an earlier start has. Returns a user who is worth looking at."""
+    from aftertaste.importing import import_files
+
+    from aftertaste.simulation.community import simulate
+    from aftertaste.simulation.tables import items_table, ratings_table
+    from aftertaste.store.database import open_database
+    from aftertaste.store.state import read_state
+    from aftertaste_trainer.nightly import train_now
+
+    community = simulate()
+    with open_database(config) as database:
+        if read_state(database).live_version is None:
+            click.echo("Simulating a beer community and training on it. The first start also compiles the model.")
+            import_files(database, ratings_table(community), items_table(community))
+            with progress_bar() as progress:
+                train_now(database, config, progress)
+    rows = community.timelines
+    climbed = community.final_level - community.level[rows.starts[:-1]]
+    return community.user_ids[int((climbed * rows.counts.clip(max=200)).argmax())]
+
+
+def _welcome(address: str, user: str) -> str:
+    return f"""
+The demo is ready. Its people, beers and ratings are all simulated.
+
+  Dashboard   {address}/
+  API         {address}/docs
+  A level     {address}/users/{user}/experience
+  A list      {address}/users/{user}/recommendations
+
+Press Ctrl-C to stop."""

@@ -1,0 +1,49 @@
+"""`aftertaste serve`."""
+
+import sys
+from contextlib import nullcontext, suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from aftertaste_cli.options import database_option
+
+if TYPE_CHECKING:
+    from aftertaste.settings import Config
+
+
+@click.command("serve")
+@click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
+@click.option("--port", type=int, help="[default: 8000]")
+@click.option("--workers", type=int, help="Processes that answer requests.  [default: 1]")
+@click.option("--no-schedule", is_flag=True, help="Leave training to `aftertaste schedule` or `aftertaste train`.")
+@database_option
+def command(
+    host: str | None, port: int | None, workers: int | None, no_schedule: bool, database_url: str | None
+) -> None:
+    """Serve the API and the dashboard, and train every night."""
+    from logging.config import dictConfig
+
+    from aftertaste.settings import load_config
+    from aftertaste_service import logs, server
+    from aftertaste_trainer.scheduler import running_schedule
+
+    config = load_config(host=host, port=port, workers=workers, database_url=database_url)
+    server.check_address(config.host, config.port)
+    server.exit_cleanly_on_sigterm()
+    dictConfig(logs.configuration(config.log_level))
+    _show_first_key(config)
+    with nullcontext() if no_schedule else running_schedule(config):
+        server.serve(config)
+
+
+def _show_first_key(config: "Config") -> None:
+    """On a terminal only: anywhere else the key would end up in a log."""
+    from aftertaste.store.database import Database
+    from aftertaste.store.errors import DatabaseUnavailable
+    from aftertaste.store.keys import create_first_key
+
+    # Made in any case, so that a malformed URL stops the command here. The service itself waits out an outage.
+    with Database.of(config) as database, suppress(DatabaseUnavailable):
+        if config.api_key is None and sys.stdout.isatty() and (secret := create_first_key(database)):
+            click.echo(f"Here is an admin key. Keep it, since it is not shown again:\n\n    {secret}\n")

@@ -1,0 +1,183 @@
+"""The read behind every request: the deployment's state and one user's history, in one trip shared with other requests.
+
+A read joins the next trip and never the one under way, so it sees every write that was acknowledged before it began.
+"""
+
+import asyncio
+import os
+import socket
+import sqlite3
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import psycopg
+
+from aftertaste.model.ratings import History
+from aftertaste.model.scale import Scale
+from aftertaste.store.database import Database
+from aftertaste.store.errors import DatabaseUnavailable
+from aftertaste.store.state import State
+
+_MOST_IN_A_TRIP = 64
+_PACKED = np.dtype([("item", ">i4"), ("rating", ">f8"), ("time", ">i8")])
+_STATE = "SELECT live_version, catalogue_revision, keys_revision, scale_low, scale_high, held FROM state LIMIT 1"
+# The inner SELECTs hide the arrays' lengths from the planner, which would otherwise plan every trip afresh.
+_TRIP = f"""
+SELECT state.*, found.user_num, found.revision, (
+    SELECT string_agg(int4send(item_num) || float8send(rating) || int8send(time), '')
+    FROM ratings WHERE user_num = found.user_num AND found.revision <> asked.revision
+)
+FROM unnest((SELECT $1::text[]), (SELECT $2::bigint[])) WITH ORDINALITY AS asked (user_id, revision, place)
+LEFT JOIN LATERAL (SELECT user_num, revision FROM users WHERE user_id = asked.user_id LIMIT 1) AS found ON true
+CROSS JOIN ({_STATE}) AS state
+ORDER BY place
+""".encode()
+
+
+class Reading(NamedTuple):
+    state: State
+    user_num: int | None
+    revision: int  # 0 for an unknown user
+    history: History | None  # every rating, in no order; None if the caller has this revision already
+
+
+class _Read(NamedTuple):
+    user_id: str
+    revision: int
+    answer: asyncio.Future[Reading]
+
+
+class Reader:
+    """For use on one event loop."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._link = _Postgres(database) if database.postgres else _Sqlite(database)
+        self._waiting: list[_Read] = []
+        self._courier: asyncio.Task[None] | None = None
+
+    def read(self, user_id: str = "", revision: int = 0) -> asyncio.Future[Reading]:
+        """`revision` is that of the history which the caller has already."""
+        answer = asyncio.get_running_loop().create_future()
+        self._waiting.append(_Read(user_id, revision, answer))
+        if self._courier is None:
+            self._courier = asyncio.create_task(self._make_trips())
+        return answer
+
+    async def close(self) -> None:
+        if self._courier is not None:
+            await self._courier
+        await self._link.close()
+
+    async def _make_trips(self) -> None:
+        while self._waiting:
+            reads, self._waiting = self._waiting[:_MOST_IN_A_TRIP], self._waiting[_MOST_IN_A_TRIP:]
+            try:
+                rows = await self._trip(reads)
+                state = _state(*rows[0][:6])
+                for read, (*_, user_num, revision, packed) in zip(reads, rows, strict=True):
+                    history = None if revision and revision == read.revision else _unpack(packed or b"")
+                    if not read.answer.cancelled():
+                        read.answer.set_result(Reading(state, user_num, revision or 0, history))
+            except Exception as error:
+                # Those behind fail too, or each trip of a long queue would wait out the timeout in turn.
+                reads, self._waiting = reads + self._waiting, []
+                for read in reads:
+                    if not read.answer.done():
+                        read.answer.set_exception(error)
+        self._courier = None
+
+    async def _trip(self, reads: list[_Read]) -> list[Any]:
+        try:
+            return await self._link.fetch(reads)
+        except (psycopg.Error, sqlite3.Error) as error:
+            await self._link.close()
+            with self._database.reporting_outages():
+                raise error
+
+
+class _Postgres:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._cursor: psycopg.AsyncRawCursor[Any] | None = None
+
+    async def fetch(self, reads: list[_Read]) -> list[Any]:
+        if self._cursor is not None:
+            try:
+                return await self._execute(self._cursor, reads)
+            except psycopg.OperationalError:
+                await self.close()  # The server may have restarted since the last trip, and be well.
+        await asyncio.to_thread(self._database.prepare)
+        address, options = self._database.address, self._database.connect_args
+        self._cursor = psycopg.AsyncRawCursor(
+            await psycopg.AsyncConnection.connect(address, autocommit=True, **options)
+        )
+        return await self._execute(self._cursor, reads)
+
+    async def close(self) -> None:
+        if self._cursor is not None:
+            cursor, self._cursor = self._cursor, None
+            await cursor.connection.close()
+
+    async def _execute(self, cursor: psycopg.AsyncRawCursor[Any], reads: list[_Read]) -> list[Any]:
+        # Cancelling a query needs the server's help, which a frozen server does not give.
+        timer = asyncio.get_running_loop().call_later(self._database.timeout, _hang_up, cursor.connection)
+        try:
+            asked = [read.user_id for read in reads], [read.revision for read in reads]
+            await cursor.execute(_TRIP, asked, prepare=True, binary=True)
+            return await cursor.fetchall()
+        except psycopg.OperationalError:
+            if asyncio.get_running_loop().time() < timer.when():
+                raise
+            await self.close()
+            raise DatabaseUnavailable(f"The database {self._database} did not answer in time.") from None
+        finally:
+            timer.cancel()
+
+
+class _Sqlite:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._connection: sqlite3.Connection | None = None
+
+    async def fetch(self, reads: list[_Read]) -> list[Any]:
+        return await asyncio.to_thread(self._fetch, reads)
+
+    async def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def _fetch(self, reads: list[_Read]) -> list[Any]:
+        if self._connection is None:
+            self._database.prepare()
+            self._connection = sqlite3.connect(self._database.address, **self._database.connect_args)
+        execute, rows = self._connection.execute, []
+        with self._connection:
+            execute("BEGIN")
+            state = execute(_STATE).fetchone()
+            for read in reads:
+                user = execute("SELECT user_num, revision FROM users WHERE user_id = ?", [read.user_id]).fetchone()
+                packed = None
+                if user and user[1] != read.revision:
+                    ratings = execute("SELECT item_num, rating, time FROM ratings WHERE user_num = ?", user[:1])
+                    packed = np.array(ratings.fetchall(), _PACKED).tobytes()
+                rows.append((*state, *(user or (None, None)), packed))
+        return rows
+
+
+def _hang_up(connection: psycopg.AsyncConnection[Any]) -> None:
+    with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(connection.fileno())) as line:
+        line.shutdown(socket.SHUT_RDWR)
+
+
+@lru_cache(maxsize=1)
+def _state(live: int | None, catalogue: int, keys: int, low: float | None, high: float | None, held: int) -> State:
+    return State(live, catalogue, keys, None if low is None or high is None else Scale(low, high), bool(held))
+
+
+def _unpack(packed: bytes) -> History:
+    rows = np.frombuffer(packed, _PACKED)
+    return History(rows["item"].astype(np.int32), rows["rating"].astype(np.float32), rows["time"].astype(np.int64))

@@ -1,0 +1,116 @@
+"""The application: its routes, its middleware and what runs beside them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from pydantic import TypeAdapter
+
+from aftertaste.settings import Config
+from aftertaste_service.logs import RequestLog
+from aftertaste_service.middleware import Observe, OwnSiteOnly
+from aftertaste_service.problems import ProblemDocument, handle_problems
+from aftertaste_service.routes import (
+    experience,
+    items,
+    lists,
+    models,
+    operations,
+    predictions,
+    ratings,
+    recommendations,
+    users,
+)
+from aftertaste_service.state import ServiceState
+
+# Routes are tried in this order, so the busiest come first.
+ROUTERS = (
+    recommendations.direct,
+    predictions.direct,
+    ratings.writes,
+    experience.router,
+    recommendations.router,
+    predictions.router,
+    lists.router,
+    items.reads,
+    items.writes,
+    ratings.reads,
+    users.reads,
+    users.writes,
+    models.router,
+    operations.router,
+    operations.unguarded,
+)
+
+_DESCRIPTION = """Recommendations for things that are an acquired taste.
+
+Send a key as `Authorization: Bearer KEY`. Errors are RFC 9457 problem documents. Ratings are on the deployment's scale.
+"""
+
+
+class Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Adds what the routes refer to by name."""
+        document = super().openapi()
+        components = document["components"]
+        if "securitySchemes" not in components:
+            components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+            problem = TypeAdapter(ProblemDocument).json_schema(ref_template="#/components/schemas/{model}")
+            components["schemas"] |= {**problem.pop("$defs"), "ProblemDocument": problem}
+        return document
+
+
+def create_app(
+    settings: Config,
+    demo: bool = False,
+    shared_folder: Path | None = None,
+    when_ready: Callable[[], None] = lambda: None,
+) -> FastAPI:
+    """Nothing connects until the application starts. Workers with the same `shared_folder` share a model's memory."""
+    state, requests = ServiceState(settings, demo, shared_folder), RequestLog()
+
+    async def announce() -> None:
+        await state.first_model.wait()
+        when_ready()
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        tasks = [asyncio.create_task(job) for job in (state.watch(), requests.keep_writing(), announce())]
+        yield
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+        await state.close()
+
+    app = Application(
+        title="Aftertaste",
+        version=version("aftertaste"),
+        description=_DESCRIPTION,
+        lifespan=lifespan,
+        docs_url=None,  # FastAPI's own pages load their scripts from another host
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service = state
+    handle_problems(app)
+    for router in ROUTERS:
+        app.include_router(router)
+    # The dashboard is mounted here.
+    if demo:
+        app.add_middleware(OwnSiteOnly)
+    elif settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["GET", "POST", "PUT", "DELETE"],
+            allow_headers=["Authorization", "X-Request-ID"],
+            expose_headers=["X-Request-ID"],
+        )
+    app.add_middleware(Observe, requests=requests, metrics=state.metrics)
+    return app

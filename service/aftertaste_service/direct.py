@@ -1,0 +1,54 @@
+"""Routes that are called for every page view. FastAPI documents them, but its dependency solver is left out."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, TypeVar, get_origin
+from urllib.parse import parse_qsl
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+from starlette.types import Receive, Scope, Send
+
+from aftertaste_service.problems import refused
+from aftertaste_service.routing import GuardedRoute, admit
+
+Result = TypeVar("Result")
+
+
+class DirectRoute(GuardedRoute):
+    """For a GET under /users/{id}/ whose endpoint is `async (user, params, visit)` and returns plain JSON values."""
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        super().__init__(path, endpoint, **options)
+        self._params: Any = self.dependant.query_params[0].field_info.annotation
+        fields = self._params.model_fields
+        self._lists = {name for name, field in fields.items() if get_origin(field.annotation) is list}
+        self._defaults = None if any(field.is_required() for field in fields.values()) else self._params()
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] != "GET":
+            return await super().handle(scope, receive, send)
+        visit = await admit(scope, self.access, names_user=True)
+        body = to_json(await self.endpoint(visit.user.id, self._parse(scope["query_string"]), visit))
+        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
+
+    def _parse(self, query: bytes) -> Any:
+        if self._defaults and not query:
+            return self._defaults
+        given: dict[str, Any] = {}
+        for name, value in parse_qsl(query.decode("latin-1"), keep_blank_values=True):
+            if name in self._lists:
+                given.setdefault(name, []).append(value)
+            else:
+                given[name] = value
+        try:
+            return self._params.model_validate(given)
+        except ValidationError as error:
+            raise refused(error.errors(), "query") from None
+
+
+async def run(job: Callable[..., Result], *arguments: Any, long: bool) -> Result:
+    """A thread costs more than the usual job does, but a long job would hold up every other request."""
+    return await asyncio.to_thread(job, *arguments) if long else job(*arguments)

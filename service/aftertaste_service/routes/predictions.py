@@ -1,0 +1,104 @@
+"""Predicted ratings."""
+
+import asyncio
+from collections import defaultdict
+from itertools import islice
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from aftertaste_service import limits
+from aftertaste_service.direct import DirectRoute, run
+from aftertaste_service.inputs import At, Body, Id, Ids, Params, PathId, moment, sample
+from aftertaste_service.replies import example
+from aftertaste_service.routing import CurrentVisit, api_router
+from aftertaste_service.serving import Serving
+from aftertaste_service.users import User
+
+direct = api_router("read", "Predictions", base=DirectRoute)
+router = api_router("read", "Predictions")
+
+_MANY_ITEMS = 200
+_USERS_AT_ONCE = 50
+
+
+class PredictionParams(Params):
+    item: Ids = Field(description="Repeat it for each item.")
+    at: At = None
+
+
+class Pair(Body):
+    user: Id
+    item: Id
+
+
+class Pairs(Body):
+    model_config = sample(pairs=[{"user": "ann", "item": "b204"}])
+
+    pairs: list[Pair] = Field(max_length=limits.PAIRS, fail_fast=True)
+    at: At = None
+
+
+class Prediction(TypedDict):
+    item: str
+    predicted_rating: float
+    by_level: Annotated[list[float], Field(description="The prediction if the user were at each level, from 1.")]
+    known: Annotated[bool, Field(description="False if the user has no ratings, or the model saw none of the item.")]
+
+
+class PairPrediction(Prediction):
+    user: str
+
+
+_EXAMPLE = {"item": "b204", "predicted_rating": 4.3, "by_level": [3.8, 4.1, 4.3, 4.4, 4.5], "known": True}
+
+
+@example(model_version=12, items=[_EXAMPLE])
+class Predictions(TypedDict):
+    model_version: int
+    items: list[Prediction]
+
+
+@example(model_version=12, items=[{"user": "ann", **_EXAMPLE}])
+class PairPredictions(TypedDict):
+    model_version: int
+    items: list[PairPrediction]
+
+
+@direct.get("/users/{id}/predictions")
+async def predictions(user: PathId, params: Annotated[PredictionParams, Query()], visit: CurrentVisit) -> Predictions:
+    """How this user would rate each item, in the order asked. An unknown user or item gets the fallback."""
+    long = visit.user.is_heavy or len(params.item) > _MANY_ITEMS
+    items = await run(_predict, visit.serving, visit.user, params.item, params.at, long=long)
+    return {"model_version": visit.serving.version, "items": items}
+
+
+@router.post("/predictions")
+async def batch_predictions(body: Pairs, visit: CurrentVisit) -> PairPredictions:
+    """Predictions for many users at once, in the order asked. Nothing is stored."""
+    serving = visit.serving
+    asked: dict[str, list[str]] = defaultdict(list)
+    for pair in body.pairs:
+        asked[pair.user].append(pair.item)
+
+    def predict(users: list[User]) -> dict[str, list[Prediction]]:
+        return {user.id: _predict(serving, user, asked[user.id], body.at)[::-1] for user in users}
+
+    answers: dict[str, list[Prediction]] = {}
+    waiting = iter(asked)
+    while some := list(islice(waiting, _USERS_AT_ONCE)):
+        answers |= await asyncio.to_thread(predict, await asyncio.gather(*map(visit.state.read, some)))
+    items: list[PairPrediction] = [{"user": pair.user, **answers[pair.user].pop()} for pair in body.pairs]
+    return {"model_version": serving.version, "items": items}
+
+
+def _predict(serving: Serving, user: User, item_ids: list[str], at: int | None) -> list[Prediction]:
+    taste, items = user.taste(serving, at), serving.catalogue.nums(item_ids)
+    by_level = serving.clip(serving.model.by_level(taste, items, moment(at)))
+    known = serving.model.known(items) & (len(taste.history.item) > 0)
+    return [
+        {"item": item, "predicted_rating": ratings[taste.level - 1], "by_level": ratings, "known": is_known}
+        for item, ratings, is_known in zip(item_ids, by_level, known.tolist(), strict=True)
+    ]

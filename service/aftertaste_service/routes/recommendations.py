@@ -1,0 +1,165 @@
+"""Personal lists, for members and for visitors."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from aftertaste.model.model import Taste
+from fastapi import Query as InQuery
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from aftertaste.model.ranking.query import Query, Ranked
+from aftertaste.model.ranking.reasons import word_reasons
+from aftertaste.model.ratings import History
+from aftertaste_service import limits
+from aftertaste_service.direct import DirectRoute, run
+from aftertaste_service.inputs import Body, Id, Ids, InCategories, Level, NotInCategories, PathId, Rating, Time, sample
+from aftertaste_service.paging import RankedPage
+from aftertaste_service.problems import invalid
+from aftertaste_service.replies import example
+from aftertaste_service.routing import CurrentVisit, Visit, api_router
+from aftertaste_service.serving import Serving
+
+direct = api_router("read", "Recommendations", base=DirectRoute)
+router = api_router("read", "Recommendations")
+
+_LONG_LIST = 200
+_LARGE_CATALOGUE = 250_000
+
+
+class ListParams(RankedPage):
+    category: InCategories
+    exclude_category: NotInCategories
+    exclude: Ids = Field(default_factory=list, description="Items to leave out.")
+    candidate: Ids = Field(default_factory=list, description="Rank only these items.")
+    min_rating: Rating | None = Field(None, description="The lowest predicted rating to list.")
+    level: Level | None = Field(None, description="List as if at this level: 1 is a beginner.")
+    variety: bool = Field(False, description="Spread the list over categories.")
+
+
+class ListBody(ListParams, Body):
+    model_config = sample(candidate=["b17", "b204", "b9"])
+
+
+class VisitorRating(Body):
+    item: Id
+    rating: Rating
+    time: Time | None = Field(None, description="Without times, the ratings count in the order given.")
+
+
+class VisitorBody(ListBody):
+    model_config = sample(ratings=[{"item": "b17", "rating": 4.5}], limit=5)
+
+    ratings: list[VisitorRating] = Field(max_length=limits.BATCH, fail_fast=True)
+
+
+class Recommendation(TypedDict):
+    item: str
+    name: str
+    score: Annotated[float, Field(description="What the list is ordered by. It means nothing across lists.")]
+    predicted_rating: float
+    reason: str
+
+
+_EXAMPLE = {
+    "model_version": 12,
+    "level": 3,
+    "source": "personal",
+    "items": [
+        {"item": "b204", "name": "Harbour Porter", "score": 7.1, "predicted_rating": 4.3, "reason": "Suits level 3"}
+    ],
+    "next": None,
+}
+
+
+@example(**_EXAMPLE)
+class Recommendations(TypedDict):
+    model_version: int
+    level: Annotated[int | None, Field(description="The user's own level. Null for someone with no ratings.")]
+    source: Literal["personal", "popular"]
+    items: list[Recommendation]
+    next: str | None
+
+
+@example(**_EXAMPLE, levels=5, confidence=0.41, unknown_items=[])
+class VisitorRecommendations(Recommendations):
+    levels: int
+    confidence: float | None
+    unknown_items: Annotated[list[str], Field(description="Rated items that are not in the catalogue, and so ignored.")]
+
+
+@direct.get("/users/{id}/recommendations")
+async def recommendations(
+    user: PathId, params: Annotated[ListParams, InQuery()], visit: CurrentVisit
+) -> Recommendations:
+    """What this user is likely to try and enjoy, of what they have not rated. Anyone unknown gets a popular list."""
+    rows = params.reach + len(params.candidate) + len(params.exclude)
+    long = visit.user.is_heavy or rows > _LONG_LIST or len(visit.catalogue.ids) > _LARGE_CATALOGUE
+    return await run(_for_member, visit, params, long=long)
+
+
+@router.post("/users/{id}/recommendations")
+def recommendations_with_long_filters(user: PathId, body: ListBody, visit: CurrentVisit) -> Recommendations:
+    """The same list, for filters that are too long for a URL. Nothing is stored."""
+    return _for_member(visit, body)
+
+
+@router.post("/visitors/recommendations")
+def recommendations_for_a_visitor(body: VisitorBody, visit: CurrentVisit) -> VisitorRecommendations:
+    """A level and a list from the ratings in the request. Nothing is stored."""
+    serving = visit.serving
+    scale = visit.state.seen and visit.state.seen.scale
+    for row, given in enumerate(body.ratings):
+        if scale and given.rating not in scale:
+            raise invalid(f"body.ratings[{row}].rating", f"{given.rating:g} is outside the scale {scale}.")
+    first = body.moment() - len(body.ratings)
+    items = serving.catalogue.nums(given.item for given in body.ratings)
+    ratings = np.array([given.rating for given in body.ratings], np.float32)
+    times = np.array([first + row if r.time is None else r.time for row, r in enumerate(body.ratings)], np.int64)
+    known = items >= 0
+    taste = serving.model.taste(History(items[known], ratings[known], times[known]).as_of(body.at))
+    return {
+        **_recommend(serving, taste, body),
+        "levels": serving.model.levels,
+        "confidence": float(taste.confidence) if len(taste.history.item) else None,
+        "unknown_items": [body.ratings[row].item for row in np.flatnonzero(~known).tolist()],
+    }
+
+
+def _for_member(visit: Visit, params: ListParams) -> Recommendations:
+    return _recommend(visit.serving, visit.taste(params.at), params)
+
+
+def _recommend(serving: Serving, taste: Taste, params: ListParams) -> Recommendations:
+    model, catalogue, at = serving.model, serving.catalogue, params.moment()
+    in_body = isinstance(params, Body)
+    if params.level and params.level > model.levels:
+        raise invalid("body.level" if in_body else "query.level", f"This model has {model.levels} levels.")
+    # An empty list in a body means that there is nothing to rank; a query string cannot say that.
+    has_candidates = params.candidate or (in_body and "candidate" in params.model_fields_set)
+    query = Query(
+        limit=params.reach,
+        allowed=catalogue.allowed(params.category, params.exclude_category),
+        exclude=catalogue.nums(params.exclude) if params.exclude else None,
+        candidates=catalogue.nums(params.candidate) if has_candidates else None,
+        min_rating=params.min_rating,
+        level=params.level,
+        variety=params.variety,
+    )
+    ranked = serving.ranker.recommend(model, taste, at, query)
+    rows, cursor = params.page(ranked.item, at)
+    page = Ranked(*[column[rows] for column in ranked])
+    ids, names = catalogue.ids, catalogue.names
+    reasons = word_reasons(page, names.__getitem__, model.categories.names)
+    columns = zip(page.item.tolist(), page.score.tolist(), serving.clip(page.predicted), reasons, strict=True)
+    personal = len(taste.history.item) > 0
+    return {
+        "model_version": serving.version,
+        "level": int(taste.level) if personal else None,
+        "source": "personal" if personal else "popular",
+        "items": [
+            {"item": ids[num], "name": names[num], "score": score, "predicted_rating": predicted, "reason": reason}
+            for num, score, predicted, reason in columns
+        ],
+        "next": cursor,
+    }

@@ -1,0 +1,97 @@
+"""Finding a user, and their rights over their data."""
+
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from aftertaste.store.users import erase_user, export_user, search_users
+from aftertaste_service.inputs import Limit, Params, PathId, Text
+from aftertaste_service.problems import unknown_user
+from aftertaste_service.replies import Instant, example, instant
+from aftertaste_service.routes.ratings import EXAMPLE, StoredRating, describe
+from aftertaste_service.routing import CurrentVisit, api_router
+
+reads = api_router("read", "Users")
+writes = api_router("write", "Users")
+
+
+class UserSearchParams(Params):
+    q: Text = Field("", description="Part of an id. With none, the people who have rated most.")
+    limit: Limit = 10
+
+
+class FoundUser(TypedDict):
+    user: str
+    ratings: int
+    level: Annotated[int | None, Field(description="As of the live model's training.")]
+
+
+@example(users=[{"user": "ann", "ratings": 41, "level": 2}])
+class FoundUsers(TypedDict):
+    users: list[FoundUser]
+
+
+class Edit(TypedDict):
+    item: str
+    time: Instant
+
+
+DerivedLevel = TypedDict(
+    "DerivedLevel",
+    {"model_version": int, "level": int, "class": int, "confidence": float, "ratings": int, "taste": list[float]},
+)
+
+
+@example(
+    user="ann",
+    ratings=[EXAMPLE],
+    edits=[],
+    levels=[{"model_version": 12, "level": 2, "class": 1, "confidence": 0.83, "ratings": 41, "taste": [0.3, -0.1]}],
+)
+class UserExport(TypedDict):
+    user: str
+    ratings: list[StoredRating]
+    edits: Annotated[list[Edit], Field(description="Ratings corrected or deleted here, which imports leave alone.")]
+    levels: Annotated[list[DerivedLevel], Field(description="What each kept model's run worked out about them.")]
+
+
+@reads.get("/users")
+def find_users(params: Annotated[UserSearchParams, Query()], visit: CurrentVisit) -> FoundUsers:
+    """Users by id: an exact match, then those that begin with the text, then those that hold it."""
+    found = search_users(visit.state.store, params.q, params.limit)
+    return {"users": [{"user": user.user, "ratings": user.ratings, "level": user.level} for user in found]}
+
+
+@reads.get("/users/{id}/export")
+def export(user: PathId, visit: CurrentVisit) -> UserExport:
+    """Everything that is held about the user."""
+    if (held := export_user(visit.state.store, user)) is None:
+        raise unknown_user(user)
+    return {
+        "user": user,
+        "ratings": [describe(rating, visit.catalogue) for rating in held.ratings],
+        "edits": [{"item": item, "time": instant(time)} for item, time in held.edits],
+        "levels": [
+            {
+                "model_version": derived.version,
+                "level": derived.level,
+                "class": derived.ladder + 1,
+                "confidence": derived.confidence,
+                "ratings": derived.ratings,
+                "taste": derived.taste,
+            }
+            for derived in held.levels
+        ],
+    }
+
+
+@writes.delete("/users/{id}", status_code=204)
+def erase(user: PathId, visit: CurrentVisit) -> None:
+    """Erase the user for good: no rollback or later import brings their ratings back.
+
+    An id with no ratings gets 404, and later imports reject its earlier ratings all the same.
+    """
+    if not erase_user(visit.state.store, user):
+        raise unknown_user(user)

@@ -1,0 +1,47 @@
+import asyncio
+
+import numpy as np
+
+from aftertaste.model.ratings import History
+from aftertaste.model.scale import Scale
+from aftertaste.store.ratings import Rating, post_ratings
+from aftertaste.store.serving import Reader
+from aftertaste.store.state import read_state, set_scale
+from aftertaste_service.users import User, UserCache
+
+
+def test_reads_that_share_a_trip_each_get_their_own_user(database):
+    ids = [f"u{n}" for n in range(150)] + ['"quoted",{braced}', "NULL", "back\\slash"]
+    given = {user: [(k, n / 100, -(10**12) + n + k) for k in range(n % 4 + 1)] for n, user in enumerate(ids)}
+    set_scale(database, Scale(0, 10))
+    post_ratings(database, [Rating(user, f"i{k}", *rest) for user, rows in given.items() for k, *rest in rows])
+
+    async def read_all():
+        reader = Reader(database)
+        abandoned = reader.read(ids[0])
+        abandoned.cancel()
+        first = await asyncio.gather(*map(reader.read, [*ids, "nobody"]))
+        post_ratings(database, [Rating(ids[1], "i3", 1e-300, 0)])
+        again = await asyncio.gather(*(reader.read(ids[n], first[n].revision) for n in (0, 1)))
+        await reader.close()
+        return first, again
+
+    (*readings, nobody), (unchanged, changed) = asyncio.run(read_all())
+    for user, reading in zip(ids, readings, strict=True):
+        assert sorted(zip(*reading.history, strict=True)) == [(k, np.float32(r), t) for k, r, t in given[user]]
+    assert (nobody.user_num, len(nobody.history.item)) == (None, 0)
+    assert unchanged.history is None
+    assert len(changed.history.item) == len(given[ids[1]]) + 1
+    assert changed.state == read_state(database)
+
+
+def test_the_cache_of_users_is_bounded_and_keeps_the_recently_used():
+    history = History(np.zeros(50, np.int32), np.zeros(50, np.float32), np.zeros(50, np.int64))
+    cache = UserCache(capacity=10_000)
+    for n in range(50_000):
+        cache.put(User(f"u{n}", n, 1, history))
+        cache.put(User(f"u{n}", n, 2, history))
+        cache.put(User(f"typo{n}", None, 0, History.empty()))
+        cache.get("u0")
+    assert [n for n in range(50_000) if cache.get(f"u{n}")] == [0, *range(49_901, 50_000)]
+    assert cache.get("typo49999") is None
