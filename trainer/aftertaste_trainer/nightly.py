@@ -76,10 +76,10 @@ def _fit(
     with ThreadPoolExecutor(1) as background:
         columns = background.submit(read_columns, database)
         # Importing numba takes about as long as the database takes to send the ratings.
-        from aftertaste.model.settings import Settings
         from aftertaste.model.snapshot import FORMAT_VERSION
         from aftertaste.model.training import train
 
+        from aftertaste.model.settings import Settings
         from aftertaste_trainer.analyses.nightly import nightly_findings
 
         previous = _warm_start(database, live)
@@ -91,8 +91,9 @@ def _fit(
             community.categories,
             community.scale,
             Settings(**config.model_settings(), threads=config.threads),
-            previous,
-            lambda stage, done: report(stage, _FITTING_FROM + (_FITTING_TO - _FITTING_FROM) * done),
+            previous=previous,
+            names=community.names,
+            progress=lambda stage, done: report(stage, _FITTING_FROM + (_FITTING_TO - _FITTING_FROM) * done),
         )
 
         report("Storing the model", _FITTING_TO)

@@ -38,6 +38,7 @@ _ARRAY_HEADER = 20  # bytes before the elements of a one-dimensional Postgres ar
 class Community:
     timelines: "Timelines"
     categories: Categories
+    names: list[str]  # by item number; empty for an item that has none
     scale: Scale
 
 
@@ -50,13 +51,14 @@ class Columns(NamedTuple):
     time: Longs
     users: int
     categories: Categories
+    names: list[str]
     scale: Scale
 
     def community(self) -> Community:
         from aftertaste.model.ratings import Timelines
 
         timelines = Timelines.of(self.user, self.item, self.rating, self.time, self.users, self.categories.items)
-        return Community(timelines, self.categories, self.scale)
+        return Community(timelines, self.categories, self.names, self.scale)
 
 
 class Review(NamedTuple):
@@ -86,7 +88,7 @@ def read_columns(database: Database) -> Columns:
     user, item, rating, time = map(np.concatenate, zip(*parts, strict=True))
     # Read last, so that it has every item that was rated.
     with database.read(long=True) as connection:
-        return Columns(user, item, rating, time, users, _categories(connection), state_of(connection).scale or scale)
+        return Columns(user, item, rating, time, users, *_catalogue(connection), state_of(connection).scale or scale)
 
 
 def read_aspect(database: Database, name: str) -> Community:
@@ -97,11 +99,11 @@ def read_aspect(database: Database, name: str) -> Community:
             (user, item, aspects[name], time) for user, item, time, aspects in _aspects(connection) if name in aspects
         )
         rows = np.fromiter(scores, "i4,i4,f4,i8")
-        users, categories = _numbered(connection, "users"), _categories(connection)
+        users, catalogue = _numbered(connection, "users"), _catalogue(connection)
     if len(rows) == 0:
         names = ", ".join(aspect_names(database)) or "none"
         raise AftertasteError(f"No rating has the aspect {name!r}. The aspects stored are: {names}.")
-    return Columns(rows["f0"], rows["f1"], rows["f2"], rows["f3"], users, categories, scale).community()
+    return Columns(rows["f0"], rows["f1"], rows["f2"], rows["f3"], users, *catalogue, scale).community()
 
 
 def aspect_names(database: Database) -> list[str]:
@@ -135,14 +137,17 @@ def _numbered(connection: Connection, kind: str) -> int:
     return count
 
 
-def _categories(connection: Connection) -> Categories:
-    names: list[tuple[str, ...]] = [()] * _numbered(connection, "items")
-    join = "string_agg(item_num::text, ',')" if connection.dialect.name == "postgresql" else "group_concat(item_num)"
-    for text, nums in fetch_binary(connection, f"SELECT categories, {join} FROM items GROUP BY categories"):
+def _catalogue(connection: Connection) -> tuple[Categories, list[str]]:
+    size = _numbered(connection, "items")
+    categories: list[tuple[str, ...]] = [()] * size
+    names = [""] * size
+    gather = "json_agg" if connection.dialect.name == "postgresql" else "json_group_array"
+    packed = f"CAST({gather}(item_num) AS TEXT), CAST({gather}(coalesce(name, '')) AS TEXT)"
+    for text, nums, titles in fetch_binary(connection, f"SELECT categories, {packed} FROM items GROUP BY categories"):
         shared = split_categories(text)
-        for num in nums.split(","):
-            names[int(num)] = shared
-    return Categories.of(names)
+        for num, name in zip(json.loads(nums), json.loads(titles), strict=True):
+            categories[num], names[num] = shared, name
+    return Categories.of(categories), names
 
 
 def _postgres_range(connection: Connection, source: str) -> list[NDArray[Any]]:

@@ -61,10 +61,13 @@ class Database:
 
     @property
     def address(self) -> str:
-        """What the driver's own `connect` takes: a libpq URL, password included, or the path of the SQLite file."""
-        if self.postgres:
-            return self.url.set(drivername="postgresql").render_as_string(hide_password=False).replace("+", "%20")
-        return str(self.url.database)
+        """What the driver's own `connect` takes: a libpq string, password included, or the path of the SQLite file."""
+        if not self.postgres:
+            return str(self.url.database)
+        from psycopg.conninfo import make_conninfo
+
+        _, parts = self._engine.dialect.create_connect_args(self.url)
+        return make_conninfo(**{name: value for name, value in parts.items() if name != "context"})
 
     @property
     def connect_args(self) -> dict[str, Any]:
@@ -180,6 +183,7 @@ class Database:
                     raise
                 time.sleep(0.01)
         connection.execute("PRAGMA journal_size_limit = 67108864")
+        connection.execute("PRAGMA secure_delete = ON")  # or an erased user would stay in the file's free space
 
 
 def open_database(config: Config) -> Database:
@@ -234,6 +238,8 @@ def _parse(text: str) -> URL:
     except (exc.ArgumentError, ValueError):
         raise AftertasteError(_URL_FORMS) from None
     if url.get_backend_name() in ("postgresql", "postgres"):
+        if "@" in (url.host or ""):
+            raise AftertasteError("In the database URL, write the @ in the password as %40.")
         return url.set(drivername="postgresql+psycopg")
     if url.drivername == "sqlite" and url.database not in (None, "", ":memory:") and not url.host:
         return url

@@ -60,7 +60,7 @@ def totals(database: Database) -> Totals:
     """Exact counts, which take time in proportion to the tables."""
     counts = [
         select(func.count()).select_from(ratings),
-        select(func.count()).where(users.c.revision > 0),
+        select(func.count()).select_from(users).where(exists().where(ratings.c.user_num == users.c.user_num)),
         select(func.count()).where(items.c.revision > 0, ~items.c.deleted),
     ]
     with database.read(long=True) as connection:
