@@ -7,6 +7,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from aftertaste.errors import AftertasteError
 from aftertaste.model.scale import Scale
+from aftertaste.model.settings import MOST
 
 
 class Config(BaseSettings):
@@ -23,9 +24,9 @@ class Config(BaseSettings):
 
     # --- Training
     # The paper's E and K, and the slides' classes of progression.
-    levels: int = Field(5, ge=1, le=20)
-    factors: int = Field(5, ge=1, le=64)
-    classes: int = Field(1, ge=1, le=8)
+    levels: int = Field(5, ge=1, le=MOST["levels"])
+    factors: int = Field(5, ge=0, le=MOST["factors"])
+    classes: int = Field(1, ge=1, le=MOST["classes"])
     seed: int = Field(0, ge=0, lt=2**32)
     # Threads for training. Unset means every core.
     threads: int | None = Field(None, ge=1, le=1024)
@@ -55,7 +56,10 @@ class Config(BaseSettings):
     @field_validator("scale", mode="before")
     @classmethod
     def _parse_scale(cls, value: object) -> object:
-        return Scale.parse(value) if isinstance(value, str) else value
+        try:
+            return Scale.parse(value) if isinstance(value, str) else value
+        except AftertasteError as error:
+            raise AftertasteError(f"AFTERTASTE_SCALE: {error}") from None
 
     @field_validator("cors_origins", mode="before")
     @classmethod

@@ -70,6 +70,15 @@ def test_postgres_limits_ordinary_queries_but_not_long_ones(postgres_url):
             assert connection.exec_driver_sql("SELECT 1 FROM pg_sleep(0.1)").scalar() == 1
 
 
+def test_a_frozen_writer_loses_the_lock(postgres_url):
+    with Database(postgres_url) as frozen, Database(postgres_url) as other:
+        frozen.prepare()
+        frozen.timeout = 0.05
+        with pytest.raises(DatabaseUnavailable), frozen.write():
+            set_scale(other, Scale(1, 5))
+        assert read_state(frozen).scale == Scale(1, 5)
+
+
 def test_dropped_connections_are_replaced_unnoticed(postgres_url):
     with Database(postgres_url) as database:
         before = read_state(database)

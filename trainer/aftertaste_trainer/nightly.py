@@ -90,7 +90,7 @@ def _fit(
             community.timelines,
             community.categories,
             community.scale,
-            Settings(**config.model_settings(), threads=config.threads),
+            Settings(config.levels, config.factors, config.classes, config.seed, config.threads),
             previous=previous,
             names=community.names,
             progress=lambda stage, done: report(stage, _FITTING_FROM + (_FITTING_TO - _FITTING_FROM) * done),

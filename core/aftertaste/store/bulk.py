@@ -121,7 +121,10 @@ def read_reviews(database: Database) -> Iterator[Review]:
 
 
 def _aspects(connection: Connection) -> Iterator[tuple[int, int, int, dict[str, float]]]:
-    query = select(*rating_details.primary_key, rating_details.c.aspects).where(rating_details.c.aspects.is_not(None))
+    details = rating_details.c
+    query = select(details.user_num, details.item_num, details.time, details.aspects).where(
+        details.aspects.is_not(None)
+    )
     for user, item, time, text in connection.execute(query.execution_options(yield_per=_ROWS_PER_BATCH)):
         yield user, item, time, {name: score for name, score in json.loads(text).items() if score is not None}
 

@@ -18,6 +18,8 @@ from aftertaste.store import schema
 from aftertaste.store.errors import DatabaseUnavailable
 
 _MIGRATION_LOCK = 0x61667465  # any number that other users of the same database are unlikely to pick
+# Postgres's codes for a read-only standby, a transaction left idle and a missing privilege.
+_REFUSALS = ("25006", "25P03", "42501")
 _URL_FORMS = "Write the database URL as postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH."
 
 
@@ -148,7 +150,9 @@ class Database:
                 mode = "READ COMMITTED" if writes else "REPEATABLE READ, READ ONLY"
                 connection.exec_driver_sql(
                     f"SET TRANSACTION ISOLATION LEVEL {mode}; SET LOCAL jit = off; SET LOCAL lock_timeout = {limit};"
-                    f"SET LOCAL statement_timeout = {0 if long else limit}"
+                    f"SET LOCAL statement_timeout = {0 if long else limit};"
+                    # A process that freezes while it has the writers' lock must not stop all the others for good.
+                    f"SET LOCAL idle_in_transaction_session_timeout = {6 * limit if writes and not long else 0}"
                 )
             else:
                 # A transaction that reads first and writes later would fail at once instead of waiting its turn.
@@ -166,7 +170,7 @@ class Database:
             if (
                 isinstance(cause, exc.TimeoutError | dbapi.OperationalError | dbapi.InterfaceError)
                 or type(cause) is sqlite3.DatabaseError  # the file is damaged, or is no database
-                or getattr(cause, "sqlstate", None) == "25006"  # a standby, as during a failover
+                or getattr(cause, "sqlstate", None) in _REFUSALS
             ):
                 raise DatabaseUnavailable(f"The database {self} is unavailable: {_cause(error)}") from error
             raise

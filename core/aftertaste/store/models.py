@@ -19,7 +19,7 @@ _HELD = "Publishing is on hold since a rollback."
 _MODELS = select(
     *(models.c[name] for name in ("version", "run_id", "created_at", "published_at", "format", "checksum", "size")),
     models.c.pruned,
-    models.c.version == func.coalesce(select(state.c.live_version).scalar_subquery(), 0),
+    (models.c.version == func.coalesce(select(state.c.live_version).scalar_subquery(), 0)).label("live"),
     runs.c.settings,
     runs.c.metrics,
     runs.c.reason,
@@ -76,7 +76,7 @@ def list_models(database: Database, limit: int | None = None) -> list[ModelInfo]
     """Those that have not been pruned, newest first."""
     query = _MODELS.where(~models.c.pruned).order_by(models.c.version.desc()).limit(limit)
     with database.read() as connection:
-        return [ModelInfo(*row) for row in connection.execute(query)]
+        return [ModelInfo(**row._asdict()) for row in connection.execute(query)]
 
 
 def get_model(database: Database, version: int) -> ModelInfo:
@@ -135,7 +135,9 @@ def prune(database: Database, keep: int) -> list[int]:
 
 def read_findings(database: Database, version: int, name: str) -> bytes | None:
     with database.read() as connection:
-        return connection.scalar(select(findings.c.data).where(findings.c.version == version, findings.c.name == name))
+        wanted = select(findings.c.data).where(findings.c.version == version, findings.c.name == name)
+        data: bytes | None = connection.scalar(wanted)
+    return data
 
 
 def _check_fit_to_serve(database: Database, version: int) -> None:
@@ -160,7 +162,7 @@ def _point_at(connection: Connection, version: int, held: bool) -> None:
 def _lineage(connection: Connection) -> list[int]:
     replaced = dict(iter(connection.execute(select(models.c.version, models.c.replaced).where(~models.c.pruned))))
     lineage, version = [], state_of(connection).live_version
-    while version in replaced:
+    while version is not None and version in replaced:
         lineage.append(version)
         version = replaced.pop(version)  # promoting an old model can close a loop
     return lineage
@@ -170,4 +172,4 @@ def _get(connection: Connection, version: int) -> ModelInfo:
     wanted = _MODELS.where(models.c.version == version)
     if not 0 < version <= LARGEST_NUMBER or (row := connection.execute(wanted).first()) is None:
         raise NotFound(f"There is no model {version}.")
-    return ModelInfo(*row)
+    return ModelInfo(**row._asdict())

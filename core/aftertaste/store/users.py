@@ -103,8 +103,15 @@ def export_user(database: Database, user: str) -> UserExport | None:
         ).all()
         derived = user_levels.select().where(_ANY_VERSION, user_levels.c.user_num == num)
         levels = [
-            UserLevel(version, *numbers, np.frombuffer(taste, "<f4").tolist())
-            for version, _, *numbers, taste in connection.execute(derived.order_by(user_levels.c.version))
+            UserLevel(
+                row.version,
+                row.level,
+                row.ladder,
+                row.confidence,
+                row.ratings,
+                np.frombuffer(row.taste, "<f4").tolist(),
+            )
+            for row in connection.execute(derived.order_by(user_levels.c.version))
         ]
         return UserExport(user, ratings_of(connection, user), [(item, time) for item, time in edits], levels)
 
@@ -143,7 +150,8 @@ def erased_until(connection: Connection, ids: Iterable[str]) -> dict[str, int]:
 
 
 def _num(connection: Connection, user: str) -> int | None:
-    return connection.scalar(select(users.c.user_num).where(users.c.user_id == user, users.c.revision > 0))
+    num: int | None = connection.scalar(select(users.c.user_num).where(users.c.user_id == user, users.c.revision > 0))
+    return num
 
 
 def _salt(connection: Connection) -> bytes:
