@@ -1,13 +1,29 @@
-"""Fit a ranker."""
+"""Fit a ranker: gather the evidence, learn what users try next, and how a prediction turns into enjoyment."""
 
-from typing import Any
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from aftertaste.model.arrays import Levels
+from aftertaste.model.arrays import Doubles, Floats, Levels
 from aftertaste.model.categories import Categories
+from aftertaste.model.ranking.evidence import Evidence, gather
+from aftertaste.model.ranking.examples import collect_examples
+from aftertaste.model.ranking.network import learn_network
 from aftertaste.model.ranking.ranker import Ranker
+from aftertaste.model.ranking.shortlist import usual_rating
 from aftertaste.model.ratings import Timelines
+
+if TYPE_CHECKING:
+    from aftertaste.model.holdout import Trial
+
+# How people choose changes slowly, so the network is learned again only once the ratings have changed by this share.
+_STALE = 0.02
+_TRIAL_USERS = 1000
+_PRIOR_ENJOYMENT = np.array([0.0, 2.5])  # the slope is per standard deviation of the ratings
+_PRIOR_STRENGTH = 2.0
 
 
 def fit_ranker(
@@ -15,8 +31,42 @@ def fit_ranker(
     categories: Categories,
     level: Levels,
     levels: int,
-    trial: Any,
+    trial: Trial | None,
     previous: Ranker | None = None,
     threads: int | None = None,
 ) -> Ranker:
-    return Ranker(np.bincount(timelines.item, minlength=timelines.items).astype(np.float32))
+    if previous is not None and abs(len(timelines) - previous.learned_from) <= _STALE * previous.learned_from:
+        evidence = gather(timelines, categories, level, levels, threads)
+        return Ranker(evidence, previous.network, fit_enjoyment(evidence, trial), previous.learned_from)
+    # Learning keeps one core busy, so the evidence is gathered beside it.
+    with ThreadPoolExecutor(1 if threads == 1 else 2) as pool:
+        network = pool.submit(lambda: learn_network(collect_examples(timelines, categories, level, levels, threads)))
+        evidence = pool.submit(gather, timelines, categories, level, levels, threads).result()
+        return Ranker(evidence, network.result(), fit_enjoyment(evidence, trial), len(timelines))
+
+
+def fit_enjoyment(evidence: Evidence, trial: Trial | None) -> Floats:
+    """A logistic regression of "at or above the user's mean" on the predicted margin, over held-out ratings."""
+    margins, liked = [np.zeros(0)], [np.zeros(0)]
+    if trial is not None:
+        users = np.flatnonzero(trial.held.counts)
+        for user in users[:: 1 + len(users) // _TRIAL_USERS]:
+            past, held = trial.past.history(user), trial.held.history(user)
+            usual = usual_rating(past.rating, evidence.mean)
+            margins.append(trial.model.predict(trial.model.taste(past), held.item, int(held.time[0])) - usual)
+            liked.append(held.rating >= usual)
+    constant, slope = _logistic(np.concatenate(margins) / evidence.deviation, np.concatenate(liked))
+    # However noisy the held-out ratings, a higher prediction never counts against an item.
+    return np.array([constant, max(slope, 0.5) / evidence.deviation], np.float32)
+
+
+def _logistic(margin: Doubles, liked: Doubles) -> Doubles:
+    """Penalised toward the prior. Each step minimises a quadratic bound, so it cannot overshoot."""
+    design = np.stack((np.ones_like(margin), margin))
+    bound = np.einsum("an,bn->ab", design, design) / 4 + _PRIOR_STRENGTH * np.eye(2)
+    weights = _PRIOR_ENJOYMENT.copy()
+    for _ in range(40):
+        chance = (1 + np.tanh((weights[0] + weights[1] * margin) / 2)) / 2
+        slope = (design * (chance - liked)).sum(axis=1) + _PRIOR_STRENGTH * (weights - _PRIOR_ENJOYMENT)
+        weights -= np.linalg.solve(bound, slope)
+    return weights

@@ -1,53 +1,172 @@
 """The lists that a snapshot serves."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
-from aftertaste.model.arrays import Floats
+from aftertaste.model.arrays import Floats, Longs, Nums
+from aftertaste.model.ranking import scoring, trends
+from aftertaste.model.ranking.evidence import Evidence
+from aftertaste.model.ranking.features import NO_ITEMS, Candidates, candidates
+from aftertaste.model.ranking.network import strangers_network
+from aftertaste.model.ranking.paging import Scorer, best_first, find_page
 from aftertaste.model.ranking.query import Query, Ranked
 from aftertaste.model.ranking.reasons import Reason
+from aftertaste.model.ranking.similarity import Likeness
 from aftertaste.model.ratings import History
 
+if TYPE_CHECKING:
+    from aftertaste.model.model import Model, Taste
+
 _FIRST_PAGE = Query()
+_ALL_ALLOWED = np.zeros(0, np.bool_)
+_STRANGERS = strangers_network()
+_BLOCK = 4096  # candidates described at once, so that their features stay in the cache
+_CHART = 2000  # the top of the popular and trending lists, kept in order
 
 
 @dataclass(frozen=True)
 class Ranker:
-    counts: Floats
+    """Orders items by the chance that a user tries them next and rates them at or above their own mean."""
+
+    evidence: Evidence
+    network: Floats
+    enjoyment: Floats  # log odds of a rating at or above the user's mean: a constant, and a slope on the prediction
+    learned_from: int  # how many ratings there were when the network was learned
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        return {"counts": self.counts}
+        own = {"network": self.network, "enjoyment": self.enjoyment, "learned_from": np.array([self.learned_from])}
+        return self.evidence.to_arrays() | own
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Ranker":
-        return cls(arrays["counts"])
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Ranker:
+        return cls(Evidence.from_arrays(arrays), arrays["network"], arrays["enjoyment"], int(arrays["learned_from"][0]))
 
-    def recommend(self, model: Any, taste: Any, at: int, query: Query = _FIRST_PAGE) -> Ranked:
-        items = np.arange(model.items, dtype=np.int32)
-        predicted = model.predict(taste, items, at, query.level)
-        score = predicted.copy()
-        score[: len(self.counts)] += np.log1p(self.counts)
-        predicted = np.clip(predicted, model.scale.low, model.scale.high)
-        keep = ~np.isin(items, taste.history.item)
-        if query.allowed is not None:
-            keep &= query.allowed
-        if query.exclude is not None:
-            keep &= ~np.isin(items, query.exclude)
-        if query.candidates is not None:
-            keep &= np.isin(items, query.candidates)
-        if query.min_rating is not None:
-            keep &= predicted >= query.min_rating
-        page = items[keep][np.argsort(-score[keep], kind="stable")][query.offset : query.offset + query.limit]
-        return Ranked(page, score[page], predicted[page], np.full(len(page), Reason.POPULAR, np.int8), page)
+    def latest(self, at: int) -> int | None:
+        """The time of the community's latest rating up to `at`, to the second."""
+        return self.evidence.log.latest(at)
 
-    def popular(self, model: Any, at: int, query: Query = _FIRST_PAGE) -> Ranked:
-        return self.recommend(model, model.taste(History.empty()), at, query)
+    def recommend(self, model: Model, taste: Taste, at: int, query: Query = _FIRST_PAGE) -> Ranked:
+        """Unrated items for one user. Someone with no ratings gets what is popular and well rated."""
+        found, predicted, scores = self._score(model, taste, at, query.level)
+        wanted = query.offset + query.limit
+        if wanted <= found.listed and query.exclude is None and query.candidates is None and not query.variety:
+            allowed = _ALL_ALLOWED if query.allowed is None else query.allowed
+            places, best = scoring.first_page(found.items, scores, predicted, allowed, _floor(model, query), wanted)
+            if len(places) == wanted:
+                if query.offset:
+                    places, best = places[query.offset :], best[query.offset :]
+                return self._explain(model, taste, query.level, found, predicted, places, best)
 
-    def trending(self, model: Any, at: int, query: Query = _FIRST_PAGE) -> Ranked:
-        return self.popular(model, at, query)
+        def score_rest(items: Nums) -> Floats:
+            blocks = (items[start : start + _BLOCK] for start in range(0, len(items), _BLOCK))
+            return np.concatenate([self._score(model, taste, at, query.level, b)[2][found.listed :] for b in blocks])
 
-    def similar(self, model: Any, item: int, query: Query = _FIRST_PAGE) -> Ranked:
-        return self.popular(model, 0, query._replace(exclude=np.array([item], np.int32)))
+        items, best = find_page(
+            query,
+            model.categories,
+            first=(found.items, scores),
+            lift=scoring.SHORTLISTED,
+            score_rest=score_rest,
+            predict=_predictor(model, taste, at, query),
+            barred=taste.history.item,
+        )
+        found, predicted, _ = self._score(model, taste, at, query.level, items)
+        return self._explain(model, taste, query.level, found, predicted, found.listed + np.arange(len(items)), best)
+
+    def popular(self, model: Model, at: int, query: Query = _FIRST_PAGE) -> Ranked:
+        """By the number of ratings up to `at`."""
+        return self._by_trend(model, at, query, trends.COUNT, Reason.POPULAR)
+
+    def trending(self, model: Model, at: int, query: Query = _FIRST_PAGE) -> Ranked:
+        """By the ratings up to `at`, one that is two weeks older than the latest counting a quarter."""
+        return self._by_trend(model, at, query, trends.HEAT_WEEKS, Reason.TRENDING)
+
+    def similar(self, model: Model, item: int, query: Query = _FIRST_PAGE) -> Ranked:
+        """Items that the same people rate close to this one, then those of its categories and tastes."""
+        likeness = Likeness(self.evidence, model, item)
+        predict = _predictor(model, model.taste(History.empty()), self.evidence.log.end, query)
+        items, scores = find_page(
+            query,
+            model.categories,
+            first=likeness.of_neighbours(),
+            lift=Likeness.LINKED,
+            score_rest=likeness.of_others,
+            predict=predict,
+            barred=np.array([item], np.int32),
+        )
+        return Ranked(items, scores, predict(items), *likeness.reasons(items))
+
+    def _score(
+        self, model: Model, taste: Taste, at: int, level: int | None, extra: Nums = NO_ITEMS
+    ) -> tuple[Candidates, Floats, Floats]:
+        found = candidates(self.evidence, model.categories, taste.history, level or taste.level, at, extra)
+        predicted = model.predict(taste, found.items, at, level)
+        network = self.network if len(taste.history.item) else _STRANGERS
+        scores = scoring.score(found.features, found.listed, predicted, found.usual, network, self.enjoyment)
+        return found, predicted, scores
+
+    def _explain(
+        self,
+        model: Model,
+        taste: Taste,
+        level: int | None,
+        found: Candidates,
+        predicted: Floats,
+        places: Longs,
+        scores: Floats,
+    ) -> Ranked:
+        items, clipped, reason, about = scoring.explain(
+            places,
+            *found,
+            predicted,
+            self.network if len(taste.history.item) else _STRANGERS,
+            self.enjoyment,
+            model.categories.starts,
+            model.categories.nums,
+            (level or taste.level) if model.progression else 0,
+            float(model.scale.low),
+            float(model.scale.high),
+        )
+        return Ranked(items, scores, clipped, reason, about)
+
+    @cached_property
+    def _charts(self) -> dict[int, Nums]:
+        items = np.arange(self.evidence.log.items, dtype=np.int32)
+        return {
+            column: items[best_first(items, self.evidence.profiles[:-1, column].copy(), _CHART)]
+            for column in (trends.COUNT, trends.HEAT_WEEKS)
+        }
+
+    def _by_trend(self, model: Model, at: int, query: Query, column: int, reason: Reason) -> Ranked:
+        log, profiles = self.evidence.log, self.evidence.profiles
+
+        def trend(items: Nums) -> Floats:
+            if at < log.end:
+                return log.trends(items, log.known(at))[:, column].copy()
+            return profiles[np.minimum(items, log.items), column]
+
+        top = NO_ITEMS if at < log.end or query.variety else self._charts[column]
+        predict = _predictor(model, model.taste(History.empty()), at, query)
+        items, scores = find_page(
+            query, model.categories, first=(top, trend(top)), lift=0, score_rest=trend, predict=predict, barred=NO_ITEMS
+        )
+        reasons: NDArray[np.int8] = np.where(scores > 0, reason, Reason.UNTRIED).astype(np.int8)
+        return Ranked(items, scores, predict(items), reasons, items)
+
+
+def _predictor(model: Model, taste: Taste, at: int, query: Query) -> Scorer:
+    return lambda items: np.clip(model.predict(taste, items, at, query.level), model.scale.low, model.scale.high)
+
+
+def _floor(model: Model, query: Query) -> float:
+    """The lowest unclipped prediction whose clipped one meets `min_rating`."""
+    if query.min_rating is None or query.min_rating <= model.scale.low:
+        return -np.inf
+    return float(np.float32(query.min_rating)) if query.min_rating <= model.scale.high else np.inf

@@ -1,0 +1,174 @@
+"""From features and predicted ratings to scores, and from a score back to its main cause.
+
+    odds = exp(appeal) * chance that the user rates the item at or above their mean
+
+taken relative to the shortlist. A score is odds / (1 + odds), and 1 more on the shortlist, which so comes first.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aftertaste.model.arrays import Bools, Floats, Longs, Nums
+from aftertaste.model.compiled import kernel, step
+from aftertaste.model.ranking import features as f
+from aftertaste.model.ranking.features import FEATURES
+from aftertaste.model.ranking.network import BIAS, HIDDEN, LINEAR, OUT
+from aftertaste.model.ranking.reasons import Reason
+
+SHORTLISTED = 1.0
+_HEADROOM = 3.0  # keeps the best odds near 1, where scores are furthest apart
+_NEW = float(np.log1p(90))  # days since an item's first rating
+_RATED, _CATEGORY, _TRENDING, _NEW_HERE, _POPULAR, _LEVEL, _TASTE, _WELL_RATED = range(8)
+_CAUSES = 8
+_UNTRIED = int(Reason.UNTRIED)
+
+
+def _causes() -> Nums:
+    """The reason that each feature speaks for, or `_CAUSES` for none."""
+    cause = np.full(FEATURES, _CAUSES, np.int32)
+    cause[[f.LINK_LATEST, f.LINK_RECENT, f.LINK_LIKED, f.LINK_ALL]] = Reason.RATED
+    cause[[f.CATEGORY_LATEST, f.CATEGORY_ALL, f.MAINSTREAM]] = Reason.CATEGORY
+    cause[[f.HEAT_DAYS, f.HEAT_WEEKS]] = Reason.TRENDING
+    cause[[f.COUNT, f.HEAT_MONTHS]] = Reason.POPULAR
+    cause[f.AGE], cause[f.LEVEL_DISTANCE], cause[f.QUALITY] = Reason.NEW, Reason.LEVEL, Reason.WELL_RATED
+    return cause
+
+
+_CAUSE_OF = _causes()
+
+
+@step
+def _against(predicted: float, usual: float, enjoyment: Floats) -> float:
+    """1 / the chance of a rating at or above `usual`."""
+    return float(1 + np.exp(np.float32(min(30.0, -enjoyment[0] - enjoyment[1] * (predicted - usual)))))
+
+
+@kernel
+def score(x: Floats, listed: int, predicted: Floats, usual: float, network: Floats, enjoyment: Floats) -> Floats:
+    """odds / (1 + odds) for each candidate."""
+    width = x.shape[1]
+    appeal = np.zeros(width, np.float32)
+    for unit in range(HIDDEN + 1):
+        out, least = (network[unit, OUT], np.float32(0)) if unit < HIDDEN else (np.float32(1), np.float32(-1e30))
+        if out:
+            for k in range(width):
+                drive = network[unit, BIAS]
+                for feature in range(FEATURES):
+                    drive += network[unit, feature] * x[feature, k]
+                appeal[k] += out * (drive if drive > least else least)
+    typical = 0.0
+    for k in range(listed):
+        typical += appeal[k] / listed
+    scores = np.empty(len(predicted), np.float32)
+    for k in range(len(predicted)):
+        lag = np.exp(np.float32(min(40.0, typical + _HEADROOM - appeal[k])))
+        scores[k] = 1 / (1 + lag * _against(predicted[k], usual, enjoyment))
+    return scores
+
+
+@kernel
+def first_page(
+    items: Nums, scores: Floats, predicted: Floats, allowed: Bools, floor: float, wanted: int
+) -> tuple[Longs, Floats]:
+    """The places and final scores of the shortlist's best. An empty `allowed` allows all."""
+    places, best = np.empty(wanted + 1, np.int64), np.empty(wanted + 1, np.float32)
+    size = 0
+    for k in range(len(items)):
+        if predicted[k] < floor or (len(allowed) and not allowed[items[k]]):
+            continue
+        value, rank = scores[k] + np.float32(SHORTLISTED), size
+        while rank and (value > best[rank - 1] or (value == best[rank - 1] and items[k] < items[places[rank - 1]])):
+            places[rank], best[rank] = places[rank - 1], best[rank - 1]
+            rank -= 1
+        places[rank], best[rank] = k, value
+        size = min(size + 1, wanted)
+    return places[:size], best[:size]
+
+
+@kernel
+def explain(
+    places: Longs,
+    items: Nums,
+    listed: int,
+    x: Floats,
+    sources: Nums,
+    habits: Floats,
+    usual: float,
+    predicted: Floats,
+    network: Floats,
+    enjoyment: Floats,
+    category_starts: Longs,
+    category_nums: Nums,
+    level: int,
+    low: float,
+    high: float,
+) -> tuple[Nums, Floats, NDArray[np.int8], Nums]:
+    """`(item, clipped prediction, reason, about)` for the candidates at `places`.
+
+    The reason is the group of features without which the item would fall furthest, were they the shortlist's average,
+    among those whose words are true of it. A `level` of 0 means that levels explain nothing.
+    """
+    typical = np.zeros(FEATURES, np.float32)
+    for feature in range(FEATURES):
+        total = np.float32(0)
+        for k in range(listed):
+            total += x[feature, k]
+        typical[feature] = total / max(listed, 1)
+    typical_rating = 0.0
+    for k in range(listed):
+        typical_rating += predicted[k] / listed
+    by_feature = np.empty((FEATURES + 2, HIDDEN + 1), np.float32)
+    for unit in range(HIDDEN + 1):
+        for feature in range(FEATURES + 2):
+            by_feature[feature, unit] = network[unit, feature]
+
+    page, clipped = np.empty(len(places), np.int32), np.empty(len(places), np.float32)
+    reason, about = np.empty(len(places), np.int8), np.empty(len(places), np.int32)
+    drive, part = np.empty(HIDDEN, np.float32), np.empty((_CAUSES + 1, HIDDEN), np.float32)
+    gain = np.empty(_CAUSES + 1, np.float32)
+    for row in range(len(places)):
+        k = places[row]
+        for cause in range(_CAUSES + 1):
+            gain[cause] = 0
+            for unit in range(HIDDEN):
+                part[cause, unit] = 0
+        for unit in range(HIDDEN):
+            drive[unit] = by_feature[BIAS, unit]
+        for feature in range(FEATURES):
+            cause, value, excess = _CAUSE_OF[feature], x[feature, k], x[feature, k] - typical[feature]
+            gain[cause] += by_feature[feature, LINEAR] * excess
+            for unit in range(HIDDEN):
+                drive[unit] += by_feature[feature, unit] * value
+                part[cause, unit] += by_feature[feature, unit] * excess
+        for cause in range(_CAUSES):
+            total = np.float32(0)
+            for unit in range(HIDDEN):
+                # max(0, a) is (a + |a|) / 2, which vectorises.
+                change = part[cause, unit] + abs(drive[unit]) - abs(drive[unit] - part[cause, unit])
+                total += by_feature[OUT, unit] * change
+            gain[cause] += total / 2
+        liking = np.log(_against(typical_rating, usual, enjoyment) / _against(predicted[k], usual, enjoyment))
+        gain[_TASTE if x[f.USER_RATINGS, k] > 0 else _WELL_RATED] += liking
+
+        category, habit = -1, np.float32(0)
+        for entry in range(category_starts[items[k]], category_starts[items[k] + 1]):
+            if habits[category_nums[entry], 0] > habit:
+                category, habit = category_nums[entry], habits[category_nums[entry], 0]
+        true = (
+            sources[k] >= 0,
+            category >= 0,
+            x[f.HEAT_WEEKS, k] > max(typical[f.HEAT_WEEKS], 0),
+            x[f.AGE, k] < min(typical[f.AGE], _NEW) and x[f.COUNT, k] > 0,
+            x[f.COUNT, k] > typical[f.COUNT],
+            level > 0 and x[f.LEVEL_DISTANCE, k] < typical[f.LEVEL_DISTANCE],
+            x[f.USER_RATINGS, k] > 0 and liking > 0,
+            x[f.QUALITY, k] > max(typical[f.QUALITY], 0),
+        )
+        # A link or a category is a cause even where the shortlist has stronger ones, since most items have neither.
+        best, most = _RATED if true[_RATED] else _CATEGORY if true[_CATEGORY] else _UNTRIED, np.float32(0)
+        for cause in range(_CAUSES):
+            if true[cause] and gain[cause] > most:
+                best, most = cause, gain[cause]
+        page[row], clipped[row], reason[row] = items[k], min(max(predicted[k], low), high), best
+        about[row] = sources[k] if best == _RATED else category if best == _CATEGORY else level
+    return page, clipped, reason, about
