@@ -24,6 +24,7 @@ from aftertaste_service.routes import (
     predictions,
     ratings,
     recommendations,
+    upload,
     users,
 )
 from aftertaste_service.state import ServiceState
@@ -43,6 +44,7 @@ ROUTERS = (
     users.reads,
     users.writes,
     models.router,
+    upload.router,
     operations.router,
     operations.unguarded,
 )

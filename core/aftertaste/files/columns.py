@@ -50,7 +50,7 @@ def match_columns(
     given = given or {}
     if unknown := [name for name in given if name not in {role.name for role in roles}]:
         raise AftertasteError(f"{flag} has no role {unknown[0]!r}. Use: {', '.join(role.name for role in roles)}.")
-    found = {role: _named(table, str(column), flag) for role, column in given.items() if column}
+    found = {role: named_column(table, str(column), flag) for role, column in given.items() if column}
     problems: dict[str, tuple[str, str]] = {}
     for role in roles:
         if role.name in given and (given[role.name] or not role.required):
@@ -91,7 +91,7 @@ def _matches(tier: str, columns: Sequence[str]) -> list[str]:
     ]
 
 
-def _named(table: Table, name: str, flag: str) -> str:
+def named_column(table: Table, name: str, flag: str) -> str:
     if name in table.columns:
         return name
     if len(alike := [column for column in table.columns if plain_name(column) == plain_name(name)]) == 1:

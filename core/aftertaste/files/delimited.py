@@ -43,7 +43,7 @@ def read_delimited(text: Text, head: str, known: Collection[str]) -> Table:
         raise FileError(f"{text.name} is empty.")
     check_width(text.name, len(header.names))
     layout = f"text separated by {_SEPARATORS.get(separator, separator)}"
-    table = Table(text.name, layout, header.names, iter(()), header.present)
+    table = Table(text.name, layout, header.names, iter(()), header.present, spreadsheet=True)
     if header.titles:
         table.notes.append(f"Skipped {header.titles} title line(s) above the table in {text.name}.")
     table.batches = _batches(text, table, separator, first_line)
@@ -100,7 +100,10 @@ def _batches(text: Text, table: Table, separator: str, first_line: int) -> Itera
                 continue
         if open_record:
             line, run = open_line, open_record + run
-        table.ends_abruptly = not run.endswith(("\n", "\r"))
+        unfinished = run[max(run.rfind("\n"), run.rfind("\r")) + 1 :]
+        # After a closing quote, the line may be only the end of a longer record.
+        whole = not unfinished.strip() or unfinished.count('"') % 2
+        table.unfinished_cells = 0 if whole else unfinished.count(separator) + 1
         if len(separator) > 1 or (separator != " " and '"' not in run):
             yield from _split_plain(run, line, separator, table.columns)
             continue

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from aftertaste.files.table import distinct_names, known_names
+from aftertaste.files.table import distinct_names, known_names, plain_name
 
 HEAD_ROWS = 200
 
@@ -46,14 +46,15 @@ def find_header(rows: Sequence[Sequence[str]], known: Collection[str]) -> Header
     least = min(2, max(fills, key=lambda fill: (fills[fill], fill)))
     first = next((number for number, row in body.items() if _fill(row) >= least and len(row) >= width), min(body))
     numbers_below = any(_values(row) for number, row in body.items() if number > first)
+    for number, row in filled.items():
+        if number < first and _is_comment(row) and len(names := _names_in_comment(row, known)) == width:
+            same = [plain_name(name) for name in names] == [plain_name(cell) for cell in body[first]]
+            return header(names, first, first + same)
     if not _values(body[first]) and (numbers_below or known_names(body[first], known)):
         return header(body[first], first, first + 1)
     if [cell.strip() for cell in body[first]] == [str(position) for position in range(width)] and width > 1:
         # pandas writes this above columns that have no names.
         return header([""] * width, first, first + 1, present=False)
-    for number, row in filled.items():
-        if number < first and _is_comment(row) and len(names := _names_in_comment(row, known)) == width:
-            return header(names, first, first)
     return header([""] * width, first, first, present=False)
 
 

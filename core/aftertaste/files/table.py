@@ -45,8 +45,10 @@ class Table:
     has_header: bool = True
     html_entities: bool = False
     notes: list[str] = field(default_factory=list)
-    # Known once the batches are read: the file stopped without a line break, as one that is cut short does.
-    ends_abruptly: bool = False
+    # Whether a spreadsheet opens this layout, so that formulas may have been escaped in it.
+    spreadsheet: bool = False
+    # Known once the batches are read: how many cells the last line has, if it stops without a line break.
+    unfinished_cells: int = 0
 
     def read(self) -> pl.DataFrame:
         schema = {**dict.fromkeys(self.columns, pl.String), LINE: pl.Int64, FAULT: pl.String}

@@ -37,8 +37,8 @@ _CLOCK = (
 )
 _BASIC_ISO = r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)"
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+"
-_GAP = r"[\s./,-]+"
-_DATE = rf"^(?<a>\d{{1,4}}|[a-z]+)(?:st|nd|rd|th)?{_GAP}(?:of )?(?<b>\d{{1,2}}|[a-z]+)(?:st|nd|rd|th)?{_GAP}(?<c>\d{{1,4}})\.?$"
+_GAP = r"(?:st|nd|rd|th)?[\s./,-]+"
+_DATE = rf"^(?<a>\d{{1,4}}|[a-z]+){_GAP}(?:of )?(?<b>\d{{1,2}}|[a-z]+){_GAP}(?<c>\d{{1,4}})\.?$"
 _COMMON_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S", 20: "%Y-%m-%dT%H:%M:%SZ"}
 
 

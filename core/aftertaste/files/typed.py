@@ -97,7 +97,7 @@ def read_workbook(source: Source, known: Collection[str]) -> Table:
     grid.columns = header.names
     starts = range(header.first_row, grid.height, size := BATCH_CELLS // grid.width)
     batches = (_as_batch(grid.slice(start, size), start) for start in starts)
-    table = Table(source.name, f'xlsx, sheet "{best[0]}"', header.names, batches, header.present)
+    table = Table(source.name, f'xlsx, sheet "{best[0]}"', header.names, batches, header.present, spreadsheet=True)
     if len(sheets) > 1:
         table.notes.append(f'Read only the sheet "{best[0]}" of {source.name}; --sheet names another.')
     return table

@@ -1,0 +1,153 @@
+"""Time `aftertaste import` of simulated CSV files.
+
+    python benchmarks/importing.py copy      # against psql's \\copy into the same indexed table
+    python benchmarks/importing.py growth    # 3M and 30M rows: time, peak memory, and how a service answers meanwhile
+
+Add --small for a quick run, and --sqlite to run `growth` on SQLite.
+"""
+
+import argparse
+import contextlib
+import itertools
+import multiprocessing
+import os
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from http_setup import (
+    AFTERTASTE,
+    add_postgres_argument,
+    aftertaste,
+    environment,
+    import_community,
+    scratch_database,
+    serving,
+)
+
+from aftertaste.simulation.community import simulate
+from aftertaste.simulation.recipe import RATEBEER_SIZE
+
+
+def write_csvs(folder: Path, ratings: int, numbered: bool = False) -> None:
+    """RateBeer's shape, with more users for more rows, in time order as a site's dump would be."""
+    share = ratings / RATEBEER_SIZE.ratings
+    community = simulate(
+        RATEBEER_SIZE, ratings=ratings, users=round(40_000 * share), items=round(110_000 * min(share, 1))
+    )
+    rows = community.timelines
+    table = pl.DataFrame({"user": rows.user, "item": rows.item, "rating": rows.rating, "time": rows.time}).sort("time")
+    if numbered:
+        table.write_csv(folder / "numbered.csv")
+    table.with_columns(
+        user=pl.Series(community.user_ids).str.replace("user", "member").gather(table["user"]),
+        item=pl.Series(community.item_ids).gather(table["item"]),
+        time=pl.col("time").cast(pl.Datetime("ms")),
+    ).write_csv(folder / "big.csv", datetime_format="%Y-%m-%dT%H:%M:%SZ")
+
+
+def in_child(function, *arguments) -> None:
+    """Linux reports a child's peak memory as no less than its parent's was, so this process has to stay small."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pool.submit(function, *arguments).result()
+
+
+def timed(command: list[str], env: dict[str, str] | None = None) -> tuple[float, float, float]:
+    """Seconds, the command's own CPU seconds, and its peak memory in MB."""
+    start = time.perf_counter()
+    with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed")
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def against_copy(server: str, folder: Path, ratings: int, repeats: int) -> None:
+    in_child(write_csvs, folder, ratings, True)
+    # psql gets the easier job: ids that are numbers already, and nothing to check.
+    copy = f"\\copy ratings (user_num, item_num, rating, time) FROM '{folder / 'numbered.csv'}' (FORMAT csv, HEADER)"
+    seconds = {"psql \\copy": [], "aftertaste import": []}
+    for _, name in itertools.product(range(repeats), seconds):
+        with scratch_database(server) as url:
+            aftertaste(url, "migrate")
+            ours = [*AFTERTASTE, "import", str(folder / "big.csv")]
+            command = ["psql", "-X", url, "-c", copy] if name.startswith("psql") else ours
+            seconds[name].append(timed(command, environment(url))[0])
+    for name, runs in seconds.items():
+        print(f"{name:<18} {statistics.median(runs):6.2f} s ({min(runs):.2f}-{max(runs):.2f}) for {ratings:,} rows")
+    theirs, ours = map(statistics.median, seconds.values())
+    print(f"import runs at {theirs / ours:.2f} of the rate of \\copy; the target is 0.5 or more")
+
+
+def keep_asking(server, kind: str, stop: threading.Event, waits: list[float], failures: list[int]) -> None:
+    with server.client() as client:
+        for count in itertools.count():
+            start = time.perf_counter()
+            if kind == "reads":
+                reply = client.get("/users/user-001/recommendations")
+            else:
+                rating = {"user": f"visitor-{count % 50}", "item": f"new-{count % 200}", "rating": 4}
+                reply = client.post("/ratings", json={"ratings": [rating]})
+            waits.append(time.perf_counter() - start)
+            if reply.status_code != 200:
+                failures.append(reply.status_code)
+            if stop.wait(0.1):
+                return
+
+
+def growth(server_url: str | None, folder: Path, sizes: list[int]) -> None:
+    for ratings in sizes:
+        in_child(write_csvs, folder, ratings)
+        sqlite = contextlib.nullcontext(f"sqlite:///{folder}/{ratings}.db")
+        with scratch_database(server_url) if server_url else sqlite as url:
+            import_community(url, simulate(users=150, items=160, ratings=9_000), folder)
+            aftertaste(url, "train")
+            with serving(url) as server:
+                stop, results = threading.Event(), {"reads": ([], []), "writes": ([], [])}
+                threads = [threading.Thread(target=keep_asking, args=(server, k, stop, *results[k])) for k in results]
+                for thread in threads:
+                    thread.start()
+                try:
+                    seconds, cpu, memory = timed([*AFTERTASTE, "import", str(folder / "big.csv")], environment(url))
+                finally:
+                    stop.set()
+                    for thread in threads:
+                        thread.join()
+        each = 1e6 / ratings
+        print(
+            f"{ratings:,} rows: {seconds:.1f} s, {seconds * each:.2f} µs a row ({cpu * each:.2f} of its own CPU), {memory:.0f} MB at peak"
+        )
+        for kind, (waits, failures) in results.items():
+            print(
+                f"  {len(waits)} {kind}: {len(failures)} failed, median {np.median(waits) * 1000:.0f} ms, longest {max(waits):.2f} s"
+            )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("what", choices=["copy", "growth"])
+    parser.add_argument("--small", action="store_true")
+    parser.add_argument("--sqlite", action="store_true")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--rows", type=int, nargs="+", help="sizes other than the usual ones")
+    add_postgres_argument(parser, required=False)
+    args = parser.parse_args()
+    if not args.postgres and (args.what == "copy" or not args.sqlite):
+        parser.error("name a Postgres server with --postgres")
+    with tempfile.TemporaryDirectory() as folder:
+        if args.what == "copy":
+            for rows in args.rows or [290_000 if args.small else RATEBEER_SIZE.ratings]:
+                against_copy(args.postgres, Path(folder), rows, args.repeats)
+        else:
+            sizes = args.rows or ([100_000, 1_000_000] if args.small else [3_000_000, 30_000_000])
+            growth(None if args.sqlite else args.postgres, Path(folder), sizes)
+
+
+if __name__ == "__main__":
+    main()

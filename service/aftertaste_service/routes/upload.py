@@ -1,0 +1,85 @@
+"""Importing a file over HTTP."""
+
+import asyncio
+import json
+import tempfile
+from pathlib import Path
+from typing import Annotated, Literal
+
+from fastapi import Query, Request, Response
+from pydantic import Field
+
+from aftertaste.files.summary import Summary
+from aftertaste.model.scale import Scale
+from aftertaste.store.database import Database
+from aftertaste_service.inputs import Params, Text
+from aftertaste_service.problems import MEDIA_TYPE, Problem, unavailable
+from aftertaste_service.routing import CurrentVisit, api_router
+
+UPLOAD_BYTES = 8 * 2**30
+
+router = api_router("admin", "Ratings", body_limit=UPLOAD_BYTES)
+
+_FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+
+
+class UploadParams(Params):
+    kind: Literal["ratings", "items"] = "ratings"
+    dry_run: bool = Field(False, description="Reply as if importing, and store nothing.")
+    overwrite: bool = Field(False, description="Also undo corrections and deletions that were made through the API.")
+    name: Text = Field("the upload", description="What the reply calls the file.")
+    columns: Text | None = Field(None, description="Any that are not recognised, such as `user=usr,item=2`.")
+    scale: Text | None = Field(None, description="The file's scale, such as `1:5`.")
+    dates: Literal["day-first", "month-first"] | None = None
+    row_order: bool = Field(False, description="The file has no times, and its rows are in time order.")
+    encoding: Text | None = None
+    sheet: Text | None = None
+
+
+@router.post("/imports", openapi_extra={"requestBody": {"required": True, "content": _FILE}}, response_model=Summary)
+async def import_file(
+    request: Request, params: Annotated[UploadParams, Query()], visit: CurrentVisit
+) -> Summary | Response:
+    """The body is the file itself, in any format that `aftertaste import` reads. It is stored all or nothing."""
+    if request.headers.get("content-type", "").lower().startswith("multipart/"):
+        raise Problem(415, "Send the file itself as the body, not a form: with curl, `-T FILE -X POST`.")
+    scale = Scale.parse(params.scale) if params.scale else None
+    # Each import takes its own share of memory, so a worker runs one at a time.
+    if not hasattr(request.app.state, "importing"):
+        request.app.state.importing = asyncio.Lock()
+    with tempfile.TemporaryDirectory(prefix="aftertaste-") as folder:
+        path = Path(folder, "upload")
+        try:
+            with path.open("wb") as file:
+                async for chunk in request.stream():
+                    file.write(chunk)
+        except OSError:
+            raise unavailable("The server has no room for the upload.") from None
+        async with request.app.state.importing:
+            return await asyncio.to_thread(_import, visit.state.store, path, params, scale)
+
+
+def _import(database: Database, path: Path, params: UploadParams, scale: Scale | None) -> Summary | Response:
+    # The readers are large, and most workers never see an upload.
+    from aftertaste.files.columns import ColumnsError, parse_columns
+    from aftertaste.files.options import ImportOptions
+    from aftertaste.importing import import_files
+
+    columns = parse_columns(params.columns)
+    options = ImportOptions(
+        columns=columns,
+        item_columns=columns,
+        scale=scale,
+        sheet=params.sheet,
+        item_sheet=params.sheet,
+        **params.model_dump(include={"dates", "row_order", "encoding"}),
+    )
+    ratings, items = (path, None) if params.kind == "ratings" else (None, path)
+    try:
+        return import_files(
+            database, ratings, items, options, overwrite=params.overwrite, dry_run=params.dry_run, name=params.name
+        )
+    except ColumnsError as error:
+        # So that a page can offer the columns to choose from.
+        problem = json.loads(bytes(Problem(422, str(error)).response().body))
+        return Response(json.dumps(problem | {"columns": error.columns}), 422, media_type=MEDIA_TYPE)
