@@ -12,6 +12,7 @@ from aftertaste.model.ranking import trends
 from aftertaste.model.ranking.neighbours import Neighbours, find_neighbours
 from aftertaste.model.ranking.selection import largest
 from aftertaste.model.ranking.trends import Log
+from aftertaste.model.ranking.words import Words
 from aftertaste.model.ratings import Timelines
 
 # An item's profile is its latest trends, then these columns: one cache line holds all that a list reads about it.
@@ -26,6 +27,7 @@ _FAVOURITES = 96
 class Evidence:
     log: Log
     neighbours: Neighbours
+    words: Words
     profiles: Floats  # [items + 1, COLUMNS]; the last row stands for items newer than the snapshot
     leaders: Nums  # the most rated lately, as of the latest rating
     favourites: Nums  # [levels, _FAVOURITES]: the best rated at each level, padded with -1
@@ -37,6 +39,7 @@ class Evidence:
             "log_item": self.log.item,
             "log_second": self.log.second,
             **{f"neighbour_{name}": array for name, array in self.neighbours._asdict().items()},
+            **{f"word_{name}": array for name, array in self.words._asdict().items()},
             "profiles": self.profiles,
             "leaders": self.leaders,
             "favourites": self.favourites,
@@ -48,11 +51,12 @@ class Evidence:
         origin, mean, deviation = arrays["constants"].tolist()
         log = Log(arrays["log_item"], arrays["log_second"], int(origin), len(arrays["profiles"]) - 1)
         neighbours = Neighbours(*(arrays[f"neighbour_{name}"] for name in Neighbours._fields))
-        return cls(log, neighbours, arrays["profiles"], arrays["leaders"], arrays["favourites"], mean, deviation)
+        words = Words(*(arrays[f"word_{name}"] for name in Words._fields))
+        return cls(log, neighbours, words, arrays["profiles"], arrays["leaders"], arrays["favourites"], mean, deviation)
 
 
 def gather(
-    timelines: Timelines, categories: Categories, level: Levels, levels: int, threads: int | None = None
+    timelines: Timelines, categories: Categories, words: Words, level: Levels, levels: int, threads: int | None = None
 ) -> Evidence:
     items, size = timelines.items, len(timelines)
     mean = float(timelines.rating.mean(dtype=np.float64)) if size else 0.0
@@ -75,6 +79,7 @@ def gather(
     return Evidence(
         log,
         find_neighbours(timelines, threads),
+        words,
         profiles,
         log.leaders(size, sampled=False),
         favourites,

@@ -8,6 +8,7 @@ from aftertaste.model.compiled import kernel
 from aftertaste.model.ranking.evidence import Evidence, gather
 from aftertaste.model.ranking.features import FEATURES, candidates
 from aftertaste.model.ranking.network import Examples
+from aftertaste.model.ranking.words import Words
 from aftertaste.model.ratings import History, Timelines
 
 _EXAMPLES = 4000
@@ -21,7 +22,7 @@ _MOST_FOLDS, _RATINGS_OVER_FOLDS = 5, 600_000
 
 
 def collect_examples(
-    timelines: Timelines, categories: Categories, level: Levels, levels: int, threads: int | None = None
+    timelines: Timelines, categories: Categories, words: Words, level: Levels, levels: int, threads: int | None = None
 ) -> Examples:
     random = np.random.default_rng(0)
     held = np.minimum(_HELD, timelines.counts // 2)
@@ -39,7 +40,7 @@ def collect_examples(
         keep = np.ones(len(timelines), np.bool_)
         for user in users[fold::folds]:
             keep[timelines.starts[user + 1] - held[user] : timelines.starts[user + 1]] = False
-        evidence = gather(timelines.select(keep), categories, level[keep], levels, threads)
+        evidence = gather(timelines.select(keep), categories, words, level[keep], levels, threads)
         for user in users[fold::folds]:
             history, path = timelines.history(user), level[timelines.starts[user] :]
             for cut in range(len(history.item) - held[user], len(history.item), _STRIDE):

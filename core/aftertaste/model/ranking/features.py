@@ -12,24 +12,25 @@ from aftertaste.model.ranking import evidence as profile
 from aftertaste.model.ranking.evidence import Evidence
 from aftertaste.model.ranking.shortlist import LINKS, recency, shortlist
 from aftertaste.model.ranking.trends import COLUMNS as TRENDS
+from aftertaste.model.ranking.words import name_matches
 from aftertaste.model.ratings import History
 
-# Logarithms: the item's links from the user's history, its trends, and how its categories match.
+# Logarithms: the item's links from the user's history, its trends, and how its categories and name match.
 LINK_LATEST, LINK_RECENT, LINK_LIKED, LINK_ALL = range(4)
 COUNT, HEAT_DAYS, HEAT_WEEKS, HEAT_MONTHS, AGE = range(4, 9)
-CATEGORY_LATEST, CATEGORY_ALL, MAINSTREAM = range(9, 12)
+CATEGORY_LATEST, CATEGORY_ALL, MAINSTREAM, NAME = range(9, 13)
 # How it is rated, and how far it is from what the user has been choosing.
-QUALITY, LEVEL_DISTANCE, COUNT_DISTANCE, AGE_DISTANCE, QUALITY_DISTANCE = range(12, 17)
+QUALITY, LEVEL_DISTANCE, COUNT_DISTANCE, AGE_DISTANCE, QUALITY_DISTANCE = range(13, 18)
 # The same for all of a user's candidates, so they act only by changing what the others count for.
-USER_COUNT, USER_AGE, USER_QUALITY, USER_GAP, USER_PACE, USER_RATINGS = range(17, 23)
-FEATURES = 23
+USER_COUNT, USER_AGE, USER_QUALITY, USER_GAP, USER_PACE, USER_RATINGS = range(18, 24)
+FEATURES = 24
 
 NO_ITEMS = np.zeros(0, np.int32)
 _NO_TRENDS = np.zeros((0, TRENDS), np.float32)
 _LATELY = 20  # the ratings that say what kind of item a user has been choosing
 _CATEGORY_HISTORY = 100
 # Added before each logarithm is taken: about the least value that tells anything.
-_FLOORS = np.array([0.0007, 0.001, 0.0004, 0.001, 1, 0.01, 0.03, 0.1, 1, 0.1, 0.1, 0.1], np.float32)
+_FLOORS = np.array([0.0007, 0.001, 0.0004, 0.001, 1, 0.01, 0.03, 0.1, 1, 0.1, 0.1, 0.1, 1], np.float32)
 
 
 class Candidates(NamedTuple):
@@ -62,6 +63,7 @@ def candidates(
     features, habits = _describe(
         items,
         links,
+        name_matches(items, history.item, *evidence.words),
         history.item,
         history.time,
         level,
@@ -108,6 +110,7 @@ def _find_habits(rated: Nums, starts: Longs, nums: Nums, habits: Floats) -> None
 def _describe(
     items: Nums,
     links: Floats,
+    names: Floats,
     rated: Nums,
     time: Longs,
     level: int,
@@ -141,6 +144,7 @@ def _describe(
     for k in range(size):
         for column in range(LINKS):
             x[column, k] = links[k, column]
+        x[NAME, k] = names[k]
         first, stop = category_starts[items[k]], category_starts[items[k] + 1]
         part = np.float32(1) / np.sqrt(np.float32(stop - first))
         for entry in range(first, stop):

@@ -14,7 +14,9 @@ from aftertaste.model.ranking.examples import collect_examples
 from aftertaste.model.ranking.network import learn_network
 from aftertaste.model.ranking.ranker import Ranker
 from aftertaste.model.ranking.shortlist import usual_rating
+from aftertaste.model.ranking.words import find_words
 from aftertaste.model.ratings import Timelines
+from aftertaste.model.tags import Tags
 
 if TYPE_CHECKING:
     from aftertaste.model.holdout import Trial
@@ -34,14 +36,18 @@ def fit_ranker(
     trial: Trial | None,
     previous: Ranker | None = None,
     threads: int | None = None,
+    tags: Tags | None = None,
 ) -> Ranker:
+    """`level` holds each rating's level, from 1. `previous` is last night's ranker; `tags` brings the items' names."""
+    words = find_words(tags, np.diff(timelines.by_item[0]))
+    given = (timelines, categories, words, level, levels, threads)
     if previous is not None and abs(len(timelines) - previous.learned_from) <= _STALE * previous.learned_from:
-        evidence = gather(timelines, categories, level, levels, threads)
+        evidence = gather(*given)
         return Ranker(evidence, previous.network, fit_enjoyment(evidence, trial), previous.learned_from)
     # Learning keeps one core busy, so the evidence is gathered beside it.
     with ThreadPoolExecutor(1 if threads == 1 else 2) as pool:
-        network = pool.submit(lambda: learn_network(collect_examples(timelines, categories, level, levels, threads)))
-        evidence = pool.submit(gather, timelines, categories, level, levels, threads).result()
+        network = pool.submit(lambda: learn_network(collect_examples(*given)))
+        evidence = pool.submit(gather, *given).result()
         return Ranker(evidence, network.result(), fit_enjoyment(evidence, trial), len(timelines))
 
 

@@ -5,6 +5,7 @@
 where n is an item's number of ratings, and a j rated before i counts for less than one rated after it.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +13,19 @@ from numpy.typing import NDArray
 
 from aftertaste.model.arrays import Floats, Longs, Nums
 from aftertaste.model.compiled import kernel, spread
+from aftertaste.model.lanes import prefetch
 from aftertaste.model.ranking.selection import largest
 from aftertaste.model.ratings import Timelines
 
 MOST_NEIGHBOURS = 64
-_WINDOW = 30
 _EARLIER = 0.35
-# Past this many pairs of ratings, the most rated items are described by an even sample of their raters.
-_PAIRS = 60_000_000
-_FEWEST_RATERS = 100
+# A large site has evidence to spare and little time. Its window narrows, then its most rated items are described by an
+# even sample of their raters, until it has no more than this many pairs of ratings or both are at their least.
+_PAIRS = 40_000_000
+_WIDEST, _NARROWEST, _FEWEST_RATERS = 30, 10, 200
+# Likewise the neighbours kept for each rating of a rare item fall, until there are no more than this many in all.
+_LINKS = 2_500_000
+_MOST_A_RATING, _FEWEST_A_RATING = 16, 2
 
 Bytes = NDArray[np.uint8]
 
@@ -46,75 +51,89 @@ class Neighbours(NamedTuple):
 def find_neighbours(timelines: Timelines, threads: int | None = None) -> Neighbours:
     item_starts, rows = timelines.by_item
     counts = np.diff(item_starts)
-    raters = np.minimum(counts, _rater_limit(counts))
+    after = int(np.clip(_PAIRS // max(2 * len(timelines), 1), _NARROWEST, _WIDEST))
+    before = after if after == _WIDEST else after // 2
+    closeness = ((np.abs(np.arange(-before, after + 1)) + 2) / 3) ** -0.6
+    closeness[:before] *= _EARLIER
+    most = _shrunk(
+        int(counts.max(initial=0)), _FEWEST_RATERS, lambda n: np.minimum(counts, n), _PAIRS // len(closeness)
+    )
+    raters = np.minimum(counts, most)
+    each = _shrunk(_MOST_A_RATING, _FEWEST_A_RATING, lambda n: np.minimum(MOST_NEIGHBOURS, n * counts), _LINKS)
+    room = np.minimum(MOST_NEIGHBOURS, each * counts)
     damping = ((counts + 3.0) ** -0.3).astype(np.float32)
-    closeness = ((np.abs(np.arange(-_WINDOW, _WINDOW + 1)) + 2) / 3) ** -0.6
-    closeness[:_WINDOW] *= _EARLIER
-    # A rare item's weaker neighbours are noise, and in a long-tailed catalogue they would be most of the snapshot.
-    room = np.minimum(MOST_NEIGHBOURS, 16 * counts)
-    slots = np.concatenate(([0], np.cumsum(room)))
-    item, strength = np.zeros(slots[-1], np.int32), np.zeros((slots[-1], 2), np.uint8)
-    unit, found = np.zeros(len(counts), np.float32), np.zeros(len(counts), np.int64)
-    given = (timelines.starts, timelines.user, timelines.item, item_starts, rows, raters, damping)
-    made = (closeness.astype(np.float32), slots, item, strength, unit, found)
-    spread(lambda first, last: _link(first, last, *given, *made), np.concatenate(([0], np.cumsum(raters))), threads)
-    used = strength[:, 0] > 0
-    return Neighbours(np.concatenate(([0], np.cumsum(found))), item[used], strength[used], unit)
+    # Where each rating's window begins and ends, in the order that the kernel reads them.
+    owner = timelines.user[rows]
+    low = np.maximum(timelines.starts.astype(np.int32)[owner], rows - before)
+    high = np.minimum(timelines.starts.astype(np.int32)[owner + 1], rows + after + 1)
+    given = (timelines.item, item_starts, rows, low, high, raters, room, damping, closeness.astype(np.float32), before)
+
+    parts = spread(lambda first, last: _link(first, last, *given), np.append(0, np.cumsum(raters)), threads)
+    found, item, strength, unit = map(np.concatenate, zip(*parts, strict=True))
+    return Neighbours(np.append(0, np.cumsum(found)), item, strength, unit)
 
 
-def _rater_limit(counts: Longs) -> int:
-    limit = int(counts.max(initial=0))
-    while limit > _FEWEST_RATERS and np.minimum(counts, limit).sum() * 2 * _WINDOW > _PAIRS:
-        limit = limit * 3 // 4
-    return limit
+def _shrunk(setting: int, least: int, costs: Callable[[int], Longs], budget: int) -> int:
+    while setting > least and costs(setting).sum() > budget:
+        setting = max(least, setting * 3 // 4)
+    return setting
 
 
 @kernel
 def _link(
     first: int,
     last: int,
-    starts: Longs,
-    user: Nums,
     rated: Nums,
     item_starts: Longs,
     rows: Nums,
+    low: Nums,
+    high: Nums,
     raters: Longs,
+    room: Longs,
     damping: Floats,
     closeness: Floats,
-    slots: Longs,
-    item: Nums,
-    strength: Bytes,
-    unit: Floats,
-    found: Longs,
-) -> None:
+    before: int,
+) -> tuple[Longs, Nums, Bytes, Floats]:
+    """`(how many each has, item, strength, unit)` for the items from `first` to `last`."""
+    slots = 0
+    for source in range(first, last):
+        slots += room[source]
+    item, strength = np.empty(slots, np.int32), np.empty((slots, 2), np.uint8)
+    found, unit = np.empty(last - first, np.int64), np.empty(last - first, np.float32)
     total = np.zeros((len(damping), 2), np.float32)
     met = np.empty(len(damping) + 1, np.int32)
-    value = np.empty(len(damping), np.float32)
-    later = np.empty(len(damping), np.float32)
+    whole, later = np.empty(len(damping), np.float32), np.empty(len(damping), np.float32)
+    slot = 0
     for source in range(first, last):
         count, size = item_starts[source + 1] - item_starts[source], 0
+        stride = count / max(raters[source], 1)
         for rater in range(raters[source]):
-            row = rows[item_starts[source] + rater * count // raters[source]]
-            for near in range(max(starts[user[row]], row - _WINDOW), min(starts[user[row] + 1], row + _WINDOW + 1)):
+            entry = item_starts[source] + int(rater * stride)
+            soon = min(item_starts[source] + int((rater + 6) * stride), len(rows) - 1)
+            prefetch(rated, low[soon])
+            prefetch(rated, high[soon])
+            row = rows[entry]
+            for near in range(low[entry], high[entry]):
                 other = np.uint32(rated[np.uint64(near)])
                 met[np.uint64(size)] = other
                 size += total[other, 0] == 0
-                weight = closeness[np.uint64(near - row + _WINDOW)]
+                weight = closeness[np.uint64(near - row + before)]
                 total[other, 0] += weight
-                total[other, 1] += weight if near > row else np.float32(0)
+                total[other, 1] += weight * np.float32(near > row)
         total[source, 0] = total[source, 1] = 0
         for k in range(size):
             other = np.uint32(met[k])
-            value[k] = total[other, 0] * damping[other]
-            later[k] = total[other, 1] * damping[other]
+            whole[k], later[k] = total[other, 0] * damping[other], total[other, 1] * damping[other]
             total[other, 0] = total[other, 1] = 0
-        best = largest(value, size, slots[source + 1] - slots[source])
-        top = 0.0
+        best = largest(whole, size, room[source])
+        top = np.float32(0)
         for k in best:
-            top = max(top, value[k])
-        for rank in range(len(best)):
-            item[slots[source] + rank] = met[best[rank]]
-            strength[slots[source] + rank, 0] = max(1, int(255 * value[best[rank]] / top + 0.5))
-            strength[slots[source] + rank, 1] = int(255 * later[best[rank]] / top + 0.5)
-        found[source] = len(best)
-        unit[source] = top / 255 * count / max(raters[source], 1) / (count + 3.0) ** 0.65
+            top = max(top, whole[k])
+        for k in best:
+            item[slot] = met[k]
+            strength[slot, 0] = max(1, int(255 / top * whole[k] + 0.5))
+            strength[slot, 1] = int(255 / top * later[k] + 0.5)
+            slot += 1
+        found[source - first] = len(best)
+        unit[source - first] = top / 255 * stride / (count + 3.0) ** 0.65
+    return found, item[:slot], strength[:slot], unit

@@ -31,6 +31,7 @@ _PRIOR = {
     f.CATEGORY_LATEST: 0.25,
     f.CATEGORY_ALL: 0.6,
     f.MAINSTREAM: -0.6,
+    f.NAME: 0.2,
     f.QUALITY: 0.4,
     f.LEVEL_DISTANCE: -0.1,
     f.COUNT_DISTANCE: -0.1,

@@ -29,10 +29,7 @@ def find_page(
     wanted = query.offset + query.limit
     if query.exclude is not None:
         barred = np.concatenate((barred, query.exclude))
-    if query.allowed is None:
-        open_to = np.ones(categories.items, np.bool_)
-    else:
-        open_to = query.allowed[: categories.items].copy()
+    open_to = np.ones(categories.items, np.bool_) if query.allowed is None else query.allowed.copy()
     if query.candidates is not None:
         given = np.zeros_like(open_to)
         given[_within(query.candidates, len(given))] = True

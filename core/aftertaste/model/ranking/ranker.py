@@ -19,6 +19,7 @@ from aftertaste.model.ranking.paging import Scorer, best_first, find_page
 from aftertaste.model.ranking.query import Query, Ranked
 from aftertaste.model.ranking.reasons import Reason
 from aftertaste.model.ranking.similarity import Likeness
+from aftertaste.model.ranking.words import namesake
 from aftertaste.model.ratings import History
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 _FIRST_PAGE = Query()
 _ALL_ALLOWED = np.zeros(0, np.bool_)
 _STRANGERS = strangers_network()
+_NAMESAKE = int(Reason.NAMESAKE)
 _BLOCK = 4096  # candidates described at once, so that their features stay in the cache
 _CHART = 2000  # the top of the popular and trending lists, kept in order
 
@@ -134,6 +136,9 @@ class Ranker:
             float(model.scale.low),
             float(model.scale.high),
         )
+        for row, why in enumerate(reason.tolist()):
+            if why == _NAMESAKE:
+                about[row] = namesake(self.evidence.words, items[row], taste.history.item)
         return Ranked(items, scores, clipped, reason, about)
 
     @cached_property

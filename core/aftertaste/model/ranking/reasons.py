@@ -15,27 +15,29 @@ class Reason(IntEnum):
     LEVEL = 5
     TASTE = 6
     WELL_RATED = 7
-    SIMILAR = 8
-    SAME_CATEGORY = 9
-    SAME_TASTE = 10
-    UNTRIED = 11
+    NAMESAKE = 8
+    SIMILAR = 9
+    SAME_CATEGORY = 10
+    SAME_TASTE = 11
+    UNTRIED = 12
 
 
 _WORDS: dict[int, str] = {
     Reason.RATED: "Because you rated {}",
-    Reason.CATEGORY: "Because you often choose {}",
+    Reason.CATEGORY: "Matches your interest in {}",
     Reason.TRENDING: "Trending",
     Reason.NEW: "New here",
     Reason.POPULAR: "Popular",
     Reason.LEVEL: "Suits level {}",
     Reason.TASTE: "Suits your taste",
     Reason.WELL_RATED: "Well rated",
+    Reason.NAMESAKE: "Named like {}, which you rated",
     Reason.SIMILAR: "Rated by people who rated {}",
     Reason.SAME_CATEGORY: "Also in {}",
     Reason.SAME_TASTE: "Appeals to the same tastes as {}",
     Reason.UNTRIED: "Something else to try",
 }
-_ABOUT_AN_ITEM = frozenset({Reason.RATED, Reason.SIMILAR, Reason.SAME_TASTE})
+_ABOUT_AN_ITEM = frozenset({Reason.RATED, Reason.NAMESAKE, Reason.SIMILAR, Reason.SAME_TASTE})
 _ABOUT_A_CATEGORY = frozenset({Reason.CATEGORY, Reason.SAME_CATEGORY})
 
 

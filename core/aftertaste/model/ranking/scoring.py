@@ -18,8 +18,9 @@ from aftertaste.model.ranking.reasons import Reason
 SHORTLISTED = 1.0
 _HEADROOM = 3.0  # keeps the best odds near 1, where scores are furthest apart
 _NEW = float(np.log1p(90))  # days since an item's first rating
-_RATED, _CATEGORY, _TRENDING, _NEW_HERE, _POPULAR, _LEVEL, _TASTE, _WELL_RATED = range(8)
-_CAUSES = 8
+_TELLING_NAME = 1.0  # shared words such as "the" stay below this
+_RATED, _CATEGORY, _TRENDING, _NEW_HERE, _POPULAR, _LEVEL, _TASTE, _WELL_RATED, _NAMESAKE = range(9)
+_CAUSES = 9
 _UNTRIED = int(Reason.UNTRIED)
 
 
@@ -31,6 +32,7 @@ def _causes() -> Nums:
     cause[[f.HEAT_DAYS, f.HEAT_WEEKS]] = Reason.TRENDING
     cause[[f.COUNT, f.HEAT_MONTHS]] = Reason.POPULAR
     cause[f.AGE], cause[f.LEVEL_DISTANCE], cause[f.QUALITY] = Reason.NEW, Reason.LEVEL, Reason.WELL_RATED
+    cause[f.NAME] = Reason.NAMESAKE
     return cause
 
 
@@ -163,6 +165,7 @@ def explain(
             level > 0 and x[f.LEVEL_DISTANCE, k] < typical[f.LEVEL_DISTANCE],
             x[f.USER_RATINGS, k] > 0 and liking > 0,
             x[f.QUALITY, k] > max(typical[f.QUALITY], 0),
+            x[f.NAME, k] > max(typical[f.NAME], _TELLING_NAME),
         )
         # A link or a category is a cause even where the shortlist has stronger ones, since most items have neither.
         best, most = _RATED if true[_RATED] else _CATEGORY if true[_CATEGORY] else _UNTRIED, np.float32(0)

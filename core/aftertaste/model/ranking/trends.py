@@ -24,7 +24,7 @@ _SPANS = (1.0, 14.0, 200.0)
 _SECONDS_A_DAY = 86_400
 LEADERS = 256
 # Looking back for a past moment's leaders, the stride grows by one for each so many ratings.
-_SAMPLED = 1024
+_SAMPLED = 512
 
 
 @dataclass(frozen=True)
