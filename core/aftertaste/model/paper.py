@@ -202,7 +202,7 @@ class _Sweeper:
         self.user_side = Side.of(USER_BIAS, penalties, levels, factors)
         self.item_side = Side.of(ITEM_BIAS, penalties, levels, factors)
         self.item_starts, self.rows = timelines.by_item
-        self.raters, self.ratings = timelines.user[self.rows], timelines.rating[self.rows]
+        self.raters, self.ratings = timelines.raters, timelines.rating.take(self.rows)
         self.tied = ties(timelines.time) if levels > 1 else np.zeros(0, np.bool_)
 
     def sweep(self, p: Parameters, level: Levels) -> None:

@@ -70,6 +70,11 @@ class Timelines:
         """`(starts, rows)`: item i was rated in `rows[starts[i]:starts[i + 1]]`."""
         return group(self.item, self.items)
 
+    @cached_property
+    def raters(self) -> Nums:
+        """The user of each of `by_item`'s rows."""
+        return self.user.take(self.by_item[1])
+
     def history(self, user: int) -> History:
         rows = slice(self.starts[user], self.starts[user + 1])
         return History(self.item[rows], self.rating[rows], self.time[rows])

@@ -29,20 +29,21 @@ def accumulate(
 ) -> Floats:
     """The normal equations [groups, levels, width + 1, width]: the sum of x x', then the sum of x * target.
 
-    Group g has the rows `starts[g]:starts[g + 1]`, and a row's x is `table[other, level]`.
+    Group g has the rows `starts[g]:starts[g + 1]`, and a row's x is `table[other, level]`; the table may
+    have one level that serves for all.
     """
     lanes, levels, last = len(width), len(offset), starts[-1] - 1
     equations = np.empty((len(starts) - 1, levels, lanes + 1, lanes), np.float32)
-    numbers = table.reshape(table.size)
+    numbers, rungs = table.reshape(table.size), table.shape[1]
     for group in range(len(starts) - 1):
         block = group * levels * (lanes + 1)
         for line in range(levels * (lanes + 1)):
             store(equations, block + line, zeros(width))
         for row in range(starts[group], starts[group + 1]):
             soon = np.uint64(min(row + AHEAD, last))
-            prefetch(table, (other[soon] * levels + level[soon]) * lanes)
+            prefetch(table, (other[soon] * rungs + min(level[soon], rungs - 1)) * lanes)
             here = np.uint64(row)
-            slot, top = other[here] * levels + level[here], block + level[here] * (lanes + 1)
+            slot, top = other[here] * rungs + min(level[here], rungs - 1), block + level[here] * (lanes + 1)
             x = load(table, slot, width)
             for j in range(lanes):
                 store(equations, top + j, load(equations, top + j, width) + x * numbers[np.uint64(slot * lanes + j)])

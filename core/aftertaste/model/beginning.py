@@ -1,0 +1,126 @@
+"""Where a fit starts: from nothing, or from an earlier model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from aftertaste.model.arrays import Floats, Longs, Nums
+from aftertaste.model.item_priors import ItemPrior
+from aftertaste.model.items import curve_basis
+from aftertaste.model.knowledge import Calendar, Items, Knowledge
+from aftertaste.model.ladder import Ladder
+from aftertaste.model.layout import Layout
+from aftertaste.model.ratings import Timelines
+from aftertaste.model.rule import ITEM_BIAS, USER_BIAS
+from aftertaste.model.settings import Settings, Term
+from aftertaste.model.steps import AGES, PERIODS
+from aftertaste.model.tables import item_tables
+from aftertaste.model.traits import find_traits
+from aftertaste.model.user_priors import initial_people
+from aftertaste.model.workers import Parts
+
+NEVER = 2**62
+_TIMES_SAMPLED = 20_000
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What a later fit needs besides `Knowledge`, to go on from here."""
+
+    prior: ItemPrior
+    # The items' bends, and the length that each item's traits had before they were scaled to 1.
+    bends: Floats
+    trait_lengths: Floats
+    # How many ratings the last fit from nothing had.
+    founded_on: int
+    progression: bool
+    evidence: float
+
+
+def begin(
+    ratings: Parts[Timelines], settings: Settings, start: tuple[Knowledge, Memory] | None
+) -> tuple[Knowledge, Memory, Floats, int]:
+    """Also gives the items' solved lanes, and the number of users."""
+    layout = Layout.of(settings)
+    counts, sums, squares, users = ratings.total(_sums)
+    counts, total = counts.astype(np.int32), int(counts.sum())
+    first_rated = np.min(ratings.gather(_first_times), axis=0)
+    edges = np.quantile(
+        np.concatenate(ratings.gather(_some_times, total)), np.arange(1, PERIODS) / PERIODS, method="lower"
+    )
+    means = np.zeros((len(counts), layout.solved), np.float32)
+    variances, earlier_traits = np.zeros_like(means), None
+    if start:
+        known, memory = start
+        kept = min(len(counts), len(known.items.counts)) - 1
+        old = known.items.features
+        means[:kept, ITEM_BIAS : layout.shifts.stop] = old[:kept, ITEM_BIAS : layout.shifts.stop]
+        means[:kept, layout.bends], variances[:kept, : layout.narrow] = memory.bends[:kept], known.items.doubt[:kept]
+        earlier_traits = _extended(old[:kept, layout.traits] * memory.trait_lengths[:kept, None], len(counts) - 1)
+    else:
+        centre = sums.sum() / total
+        spread = float(np.sqrt(max(squares[0] / total - centre**2, 0)))
+        spread = spread if spread > 1e-3 * abs(centre) and spread > 0 else 1.0
+        rng, lanes = np.random.default_rng(settings.seed), slice(layout.factors.start, layout.shifts.stop)
+        means[:, lanes] = 0.3 * rng.standard_normal(means[:, lanes].shape, np.float32)
+        # Classes must start apart, or nothing would ever part them.
+        means[:, layout.shifts] *= settings.classes > 1
+        means[:, ITEM_BIAS] = (sums - counts * centre) / spread / (counts + 3)
+    features, lengths = _describe(ratings, settings, counts, earlier_traits)
+    blank = Items(
+        np.zeros(0, np.float32), np.zeros(0, np.float32), features, np.zeros(0, np.float32), counts, first_rated
+    )
+    if start:
+        known = replace(known, settings=settings, calendar=replace(known.calendar, edges=edges))
+        memory = replace(memory, trait_lengths=lengths)
+    else:
+        calendar = Calendar(edges, np.zeros(PERIODS, np.float32), np.zeros(AGES, np.float32))
+        ladder = Ladder.initial(settings.levels, settings.classes)
+        known = Knowledge(
+            settings, float(centre), spread, blank, initial_people(layout, settings.terms), calendar, ladder, False
+        )
+        memory = Memory(ItemPrior.initial(layout), means[:, layout.bends], lengths, total, False, 0.0)
+    items = item_tables(layout, blank, means, variances, curve_basis(layout, known.ladder.position))
+    return replace(known, items=items), memory, means, int(users[0])
+
+
+def _describe(
+    ratings: Parts[Timelines], settings: Settings, counts: Nums, earlier: Floats | None
+) -> tuple[Floats, Floats]:
+    """The features that ratings' values play no part in, and the traits' lengths."""
+    layout = Layout.of(settings)
+    features, lengths = np.zeros((len(counts), layout.wide), np.float32), np.zeros(len(counts), np.float32)
+    popularity = np.log1p(counts)
+    popularity -= np.average(popularity, weights=counts)
+    features[:, USER_BIAS] = 1
+    features[:, layout.popularity] = popularity / np.sqrt(np.average(popularity**2, weights=counts) + 0.1)
+    if Term.TRAITS in settings.terms:
+        traits = find_traits(ratings, counts[:-1], settings.seed, earlier, settings.threads)
+        lengths[:-1] = np.sqrt(np.einsum("ij,ij->i", traits, traits))
+        features[:-1, layout.traits] = traits / np.maximum(lengths[:-1, None], 1e-5)
+    return features, lengths
+
+
+def _extended(table: Floats, rows: int) -> Floats:
+    return np.pad(table, ((0, rows - len(table)), (0, 0)))
+
+
+def _sums(part: Timelines) -> np.ndarray:
+    """Counts and sums by item; then, in the first column, the sum of squares and the number of users."""
+    sums = np.zeros((4, part.items + 1))
+    sums[0, :-1], sums[1] = np.diff(part.by_item[0]), np.bincount(part.item, part.rating, part.items + 1)
+    sums[2:, 0] = np.einsum("i,i", part.rating, part.rating, dtype=np.float64), np.count_nonzero(part.counts)
+    return sums
+
+
+def _first_times(part: Timelines) -> Longs:
+    first = np.full(part.items + 1, NEVER)
+    np.minimum.at(first, part.item, part.time)
+    return first
+
+
+def _some_times(part: Timelines, total: int) -> Longs:
+    """About `_TIMES_SAMPLED` in all the parts, chosen by the ratings themselves and not by their place."""
+    share = _TIMES_SAMPLED / total
+    times: Longs = part.time[(part.time // 1000 + part.item) * 40_503 % 65_521 < share * 65_521]
+    return times

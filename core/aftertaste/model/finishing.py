@@ -1,0 +1,136 @@
+"""From a finished fit to a model: the last per-level step, the intervals, and what the corrections need."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from aftertaste.model.arrays import Doubles, Floats
+from aftertaste.model.categories import Categories
+from aftertaste.model.corrections import Corrections, smooth_drift, usual_weights
+from aftertaste.model.fitting import Fit
+from aftertaste.model.item_priors import shared_lanes
+from aftertaste.model.knowledge import Knowledge
+from aftertaste.model.lanes import width_of
+from aftertaste.model.model import Model
+from aftertaste.model.rule import ITEM_BIAS
+from aftertaste.model.scale import Scale
+from aftertaste.model.sharing import QUALITY
+from aftertaste.model.shifts import Uncertainty
+from aftertaste.model.solver import accumulate
+from aftertaste.model.steps import PERIODS
+from aftertaste.model.survey import RESIDUAL, WEIGHT, Survey, local
+from aftertaste.model.sweeps import Side
+from aftertaste.model.user_priors import stepping
+
+# The fit takes the levels' posterior as known. On planted data that understates a shift's variance by about this much,
+_LEVELS_UNSURE = 1.15
+# and the span between level 1 and level E comes out within about this share of the truth.
+_SPAN_UNSURE = 0.05
+
+
+def finish(fit: Fit, categories: Categories, scale: Scale) -> Model:
+    assert fit.surveys is not None and fit.shared is not None
+    known, layout, counts = fit.known, fit.known.layout, fit.known.items.counts
+    if known.listening:
+        _let_factors_move(fit)
+    sums = fit.surveys.total(_item_sums).astype(np.float32)
+    means = np.where(counts > 0, sums[:, -1] / np.maximum(counts, 1), known.centre).astype(np.float32)[:-1]
+    drift = smooth_drift(sums[:, :PERIODS], sums[:, PERIODS:-1])
+    tag_ratings = fit.design.by_tag @ counts.astype(np.float32)
+    rarity = (np.log((counts.sum() + 1) / (tag_ratings + 1)) / 6) ** 2
+    rarity[: fit.tags.categories] = 1
+    corrections = Corrections(usual_weights(known.settings.terms), drift, rarity.astype(np.float32))
+    average = fit.surveys.total(lambda survey: survey.tally.weights) / counts.sum()
+    row = (average * known.roles[0] + known.roles[1])[: layout.narrow].astype(np.float32)
+    leanings = (average * known.roles[3] - known.roles[1]).astype(np.float32)
+    memory = replace(fit.memory, bends=np.ascontiguousarray(fit.means[:, layout.bends]))
+    return Model(
+        scale,
+        known,
+        corrections,
+        _uncertainty(fit),
+        memory,
+        categories,
+        categories.names,
+        fit.tags,
+        _tag_effects(fit),
+        means,
+        row,
+        leanings,
+        taste_scale(known),
+    )
+
+
+def taste_scale(known: Knowledge) -> Floats:
+    """Each feature's spread over the ratings, so that a distance between tastes is one between predictions."""
+    features, shares = known.items.features, (known.items.counts / known.items.counts.sum()).astype(np.float32)
+    variance = np.einsum("i,ij,ij->j", shares, features, features) - (shares @ features) ** 2
+    scale: Floats = np.sqrt(np.maximum(variance, 0)) * (1 - known.roles[2]) * np.float32(known.spread)
+    return scale
+
+
+def _let_factors_move(fit: Fit) -> None:
+    """Eq. 2's item factors at each level: the level-free ones, plus what the residuals at that level call for."""
+    assert fit.surveys is not None
+    known, layout = fit.known, fit.known.layout
+    side = stepping(layout, fit.memory.prior.own, known.people.noise, None)
+    steps = np.concatenate(
+        fit.surveys.by_items(_equations_by_level, _solved_by_level, fit.item_starts, side, layout.levels)
+    )
+    known.items.by_level[:-1].reshape(-1, layout.classes, layout.levels, layout.narrow)[:] += steps[:, None]
+
+
+def _equations_by_level(survey: Survey, first: int, last: int, side: Side, levels: int) -> Floats:
+    t = survey.part.timelines
+    starts, among = local(t.by_item[0], first, last)
+    rows = t.by_item[1][among]
+    users = survey.users[t.raters[among], :1, : len(side.ridge)]
+    order, offset = np.arange(len(rows), dtype=np.int32), np.zeros(levels, np.float32)
+    return accumulate(
+        starts, order, survey.path.take(rows), survey.records[rows, RESIDUAL], offset, users, width_of(users)
+    )
+
+
+def _solved_by_level(equations: Floats, first: int, last: int, side: Side, levels: int) -> Floats:
+    steps = np.empty((last - first, levels, len(side.ridge)), np.float32)
+    side.solve(equations, steps)
+    return steps
+
+
+def _item_sums(survey: Survey) -> Doubles:
+    """For each item: weights by period, weighted residuals by period, and the sum of its ratings."""
+    t, weight = survey.part.timelines, survey.records[:, WEIGHT]
+    cell, size = t.item * np.int64(PERIODS) + survey.part.steps.period, (t.items + 1) * PERIODS
+    by_period = [
+        np.bincount(cell, values, size).reshape(-1, PERIODS)
+        for values in (weight, weight * survey.records[:, RESIDUAL])
+    ]
+    return np.column_stack([*by_period, np.bincount(t.item, t.rating, t.items + 1)])
+
+
+def _uncertainty(fit: Fit) -> Uncertainty:
+    assert fit.shared is not None
+    layout, own = fit.known.layout, fit.memory.prior.own
+    lanes = shared_lanes(layout)
+    variances = fit.variances[:, lanes]
+    # An item leans on its prior mean, and so inherits that mean's error, as far as its own ratings leave it unsure.
+    inherited = (
+        np.column_stack([fit.design.variance(shared.doubt) for shared in fit.shared])
+        * np.minimum(variances / own[lanes], 1) ** 2
+    )
+    shares = fit.known.ladder.start.sum(axis=1) ** 2 * np.float32(_LEVELS_UNSURE)
+    return Uncertainty(
+        np.sqrt(variances[:, 0] + inherited[:, 0]),
+        np.sqrt(variances[:, 1:] @ shares),
+        np.sqrt(inherited[:, 1:] @ shares),
+        _SPAN_UNSURE,
+    )
+
+
+def _tag_effects(fit: Fit) -> Floats:
+    assert fit.shared is not None
+    layout, split = fit.known.layout, fit.design.dense.shape[1]
+    effects = np.zeros((fit.design.tags.shape[1], layout.solved), np.float32)
+    for lane, shared in zip(shared_lanes(layout), fit.shared, strict=True):
+        effects[:, lane] = shared.effects[split:] + shared.effects[QUALITY] * effects[:, ITEM_BIAS]
+    return effects

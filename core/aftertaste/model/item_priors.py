@@ -1,0 +1,64 @@
+"""The items' prior, refitted each round from their posteriors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aftertaste.model.arrays import Floats
+from aftertaste.model.layout import Layout
+from aftertaste.model.rule import ITEM_BIAS
+from aftertaste.model.sharing import FIRST_VARIANCES, QUALITY, Design, Shared, next_variance, share
+from aftertaste.model.solver import PINNED
+
+
+@dataclass(frozen=True)
+class ItemPrior:
+    """`own`: the variance of each lane about its mean. `groups`: for quality and each shift, `sharing`'s variances."""
+
+    own: Floats
+    groups: Floats
+
+    @classmethod
+    def initial(cls, layout: Layout) -> "ItemPrior":
+        own = np.full(layout.solved, 1 / PINNED, np.float32)
+        own[ITEM_BIAS], own[layout.factors], own[layout.shifts], own[layout.bends] = 0.15, 0.1, 0.05, 0.005
+        return cls(own, np.tile(FIRST_VARIANCES, (1 + layout.classes, 1)))
+
+    @property
+    def free(self) -> np.ndarray:
+        return self.own > 10 / PINNED
+
+
+def shared_lanes(layout: Layout) -> list[int]:
+    return [ITEM_BIAS, *range(layout.shifts.start, layout.shifts.stop)]
+
+
+def refit_item_prior(
+    layout: Layout,
+    prior: ItemPrior,
+    design: Design,
+    centres: Floats,
+    means: Floats,
+    variances: Floats,
+    earlier: list[Shared] | None,
+) -> tuple[ItemPrior, list[Shared]]:
+    """Moves the prior means `centres`, and the posterior `means` with them, in place."""
+    fitted = []
+    design.dense[:, QUALITY] = 0
+    for n, lane in enumerate(shared_lanes(layout)):
+        # Dividing the prior out of the posterior leaves what the item's own ratings say, and how firmly.
+        trust = np.maximum(1 - variances[:, lane] / prior.own[lane], 0)
+        evidence = centres[:, lane] + (means[:, lane] - centres[:, lane]) / np.maximum(trust, 1e-6)
+        shared = share(
+            design, evidence, trust / prior.own[lane], prior.groups[n], earlier[n].effects if earlier else None
+        )
+        centres[:, lane] = design.explain(shared.effects)
+        means[:, lane] = centres[:, lane] + trust * (evidence - centres[:, lane])
+        design.dense[:, QUALITY] = means[:, ITEM_BIAS]
+        fitted.append(shared)
+    apart = means - centres
+    freedom = len(means) - variances.sum(axis=0, dtype=np.float64) / prior.own
+    own = np.where(
+        prior.free, np.maximum(next_variance(np.einsum("ij,ij->j", apart, apart), freedom, prior.own), 1e-4), prior.own
+    )
+    return ItemPrior(own, np.stack([shared.variances for shared in fitted])), fitted

@@ -1,0 +1,95 @@
+"""How people climb: where they start, how likely a step up is, and how far apart the levels lie.
+
+This is the prior of the DP's paths. The chance of a step depends on how many ratings someone has made, so it can learn
+that most people climb early and some never do.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from aftertaste.model.arrays import Doubles, Floats
+from aftertaste.model.lanes import padded
+
+# A move's kind is its stage (log2 of the ratings so far) and its size (log2 of how many ratings shared the last time).
+STAGES, SIZES = 12, 8
+TIED = STAGES * SIZES
+KINDS = TIED + 1
+# Beyond this many ratings the prior's expected level no longer changes.
+LONGEST = 1 << STAGES
+
+_PEOPLE_OF_PRIOR = 20
+_STEPS_OF_PRIOR = 2
+_LEAST_GAP = 0.4
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """`start` [classes, levels]; `hazard` [stages, levels - 1], per rating; `position` [levels], from -1/2 to 1/2."""
+
+    start: Floats
+    hazard: Floats
+    position: Floats
+
+    @classmethod
+    def initial(cls, levels: int, classes: int) -> "Ladder":
+        """Most start at the bottom, and the level grows with the logarithm of the ratings made."""
+        start = np.tile(0.4 ** np.arange(levels), (classes, 1))
+        per_rating = (levels - 1) / 4 / (12 + 1.5 * 2.0 ** np.arange(STAGES))
+        hazard = np.repeat(np.minimum(per_rating, 0.5)[:, None], levels - 1, axis=1)
+        position = np.linspace(-0.5, 0.5, levels) * (levels > 1)
+        return cls(*(np.asarray(array, np.float32) for array in (start / start.sum(), hazard, position)))
+
+    @cached_property
+    def _one_step(self) -> Doubles:
+        levels = len(self.position)
+        lower, step = np.arange(levels - 1), np.tile(np.eye(levels), (STAGES, 1, 1))
+        step[:, lower, lower], step[:, lower, lower + 1] = 1 - self.hazard, self.hazard
+        return step
+
+    @cached_property
+    def first(self) -> Floats:
+        """`start` as one padded row of states."""
+        return np.pad(self.start.ravel(), (0, padded(self.start.size) - self.start.size))
+
+    @cached_property
+    def moves(self) -> Floats:
+        """[kinds, 2, states, padded states]: each kind's transition matrix, and its transpose."""
+        classes, levels = self.start.shape
+        powers = [self._one_step]
+        for _ in range(SIZES - 1):
+            powers.append(powers[-1] @ powers[-1])
+        within = np.concatenate([np.stack(powers, axis=1).reshape(TIED, levels, levels), np.eye(levels)[None]])
+        matrices = np.kron(np.eye(classes), within)
+        table = np.zeros((KINDS, 2, self.start.size, len(self.first)), np.float32)
+        table[:, 0, :, : self.start.size], table[:, 1, :, : self.start.size] = matrices, matrices.transpose(0, 2, 1)
+        return table
+
+    @cached_property
+    def expected(self) -> Floats:
+        """The expected position after 0, 1, ... LONGEST - 1 ratings, knowing nothing else."""
+        chances = self.start.sum(axis=0, dtype=np.float64)[None]
+        for step in self._one_step:
+            # Each stage doubles the table: its rows follow from the last one by 1, 2, ... steps.
+            ahead, power = chances[-1:] @ step, step
+            while len(ahead) < len(chances):
+                ahead, power = np.concatenate([ahead, ahead @ power]), power @ power
+            chances = np.concatenate([chances, ahead])
+        expected: Floats = (chances @ self.position).astype(np.float32)
+        return expected
+
+    def refitted(self, starts: Doubles, moves: Doubles, positions: Doubles) -> "Ladder":
+        """From expected counts of first states and of moves [kinds, states, states], and the levels' own positions."""
+        classes, levels = self.start.shape
+        prior = Ladder.initial(levels, classes)
+        start = starts.reshape(classes, levels) + _PEOPLE_OF_PRIOR * prior.start
+        counts = np.einsum("tscecf->tsef", moves[:TIED].reshape(STAGES, SIZES, classes, levels, classes, levels))
+        climbs = np.stack([counts[:, :, : e + 1, e + 1 :].sum(axis=(1, 2, 3)) for e in range(levels - 1)], axis=1)
+        visits = (counts.sum(axis=3) + counts.sum(axis=2))[..., :-1] / 2
+        exposure = np.einsum("tse,s->te", visits, 2.0 ** np.arange(SIZES))
+        hazard = np.minimum((climbs + _STEPS_OF_PRIOR) / (exposure + _STEPS_OF_PRIOR / prior.hazard), 0.5)
+        # Levels stay in order and apart, so that 1 and E remain the two ends.
+        gaps = np.maximum(np.diff(positions), _LEAST_GAP / (levels - 1))
+        position = np.concatenate([[0], np.cumsum(gaps)]) / gaps.sum() - 0.5
+        return Ladder(*(np.asarray(array, np.float32) for array in (start / start.sum(), hazard, position)))

@@ -1,0 +1,89 @@
+"""What the catalogue says about an item: its categories, and the words of its name."""
+
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+from scipy import sparse
+
+from aftertaste.model.arrays import Floats, Longs, Nums
+from aftertaste.model.categories import Categories
+
+Matrix = sparse.csr_array
+
+_WORD = re.compile(r"\w+")
+_MOST_WORDS = 16
+
+
+@dataclass(frozen=True)
+class Tags:
+    """A sparse matrix of items, and the unknown item, by tags: first `categories` categories, then `vocabulary`.
+
+    An item's categories share a length of 1. The vocabulary holds checksums of the words that two or more items have.
+    """
+
+    starts: Longs
+    nums: Nums
+    values: Floats
+    categories: int
+    vocabulary: Longs
+
+    @classmethod
+    def of(cls, categories: Categories, names: Sequence[str] | None) -> "Tags":
+        owners, words = _words(names if names is not None else ())
+        vocabulary, uses = np.unique(words, return_counts=True)
+        vocabulary = vocabulary[uses >= 2]
+        return cls._join(
+            categories, categories.names, _word_matrix(owners, words, categories.items + 1, vocabulary), vocabulary
+        )
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        return Matrix(
+            (self.values, self.nums, self.starts), shape=(len(self.starts) - 1, self.categories + len(self.vocabulary))
+        )
+
+    def updated(self, trained: tuple[str, ...], categories: Categories, new_names: Sequence[str]) -> "Tags":
+        """With today's categories, and the names of the items that came since. Tags not seen in training are dropped."""
+        items = len(self.starts) - 2
+        new = _word_matrix(*_words(new_names), categories.items - items + 1, self.vocabulary)
+        words = Matrix(sparse.vstack([self.matrix[:items, self.categories :], new]))
+        return self._join(categories, trained, words, self.vocabulary)
+
+    @classmethod
+    def _join(cls, categories: Categories, trained: tuple[str, ...], words: Matrix, vocabulary: Longs) -> "Tags":
+        counts = np.diff(categories.starts)
+        values = np.repeat(np.maximum(counts, 1) ** -0.5, counts)
+        starts = np.append(categories.starts, categories.starts[-1])
+        member = Matrix((values, categories.nums, starts), shape=(categories.items + 1, len(categories.names)))
+        num_of = {name: num for num, name in enumerate(trained)}
+        pairs = np.array(
+            [(n, num_of[name]) for n, name in enumerate(categories.names) if name in num_of], np.int64
+        ).reshape(-1, 2)
+        renumber = Matrix((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(categories.names), len(trained)))
+        both = Matrix(sparse.hstack([member @ renumber, words], format="csr"))
+        both.sort_indices()
+        return cls(
+            both.indptr.astype(np.int64),
+            both.indices.astype(np.int32),
+            both.data.astype(np.float32),
+            len(trained),
+            vocabulary,
+        )
+
+
+def _words(names: Sequence[str]) -> tuple[Longs, Longs]:
+    """Each word's item, and its checksum."""
+    found = [set(_WORD.findall(name.casefold())[:_MOST_WORDS]) for name in names]
+    words = np.fromiter(map(zlib.crc32, map(str.encode, chain.from_iterable(found))), np.int64)
+    return np.repeat(np.arange(len(found)), np.fromiter(map(len, found), np.int64)), words
+
+
+def _word_matrix(owners: Longs, words: Longs, rows: int, vocabulary: Longs) -> Matrix:
+    known = np.isin(words, vocabulary)
+    entries = (owners[known], np.searchsorted(vocabulary, words[known]))
+    return Matrix((np.ones(known.sum(), np.float32), entries), shape=(rows, len(vocabulary)))
