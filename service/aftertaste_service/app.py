@@ -17,6 +17,7 @@ from aftertaste_service.middleware import Observe, OwnSiteOnly
 from aftertaste_service.problems import ProblemDocument, handle_problems
 from aftertaste_service.routes import (
     experience,
+    growth,
     items,
     lists,
     models,
@@ -38,6 +39,7 @@ ROUTERS = (
     recommendations.router,
     predictions.router,
     lists.router,
+    growth.router,
     items.reads,
     items.writes,
     ratings.reads,

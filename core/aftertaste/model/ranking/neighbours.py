@@ -41,11 +41,13 @@ class Neighbours(NamedTuple):
     strength: Bytes
     unit: Floats
 
-    def of(self, item: int) -> tuple[Nums, Floats]:
+    def of(self, item: int) -> tuple[Nums, Floats, Floats]:
+        """The item's neighbours, their strengths, and the parts of those from people who rated the neighbour first."""
         if not 0 <= item < len(self.unit):
-            return np.zeros(0, np.int32), np.zeros(0, np.float32)
+            return np.zeros(0, np.int32), np.zeros(0, np.float32), np.zeros(0, np.float32)
         rows = slice(self.starts[item], self.starts[item + 1])
-        return self.item[rows], self.strength[rows, 0] * self.unit[item]
+        whole, later = self.strength[rows].T * self.unit[item]
+        return self.item[rows], whole, whole - later
 
 
 def find_neighbours(timelines: Timelines, threads: int | None = None) -> Neighbours:

@@ -28,7 +28,7 @@ class Likeness:
 
     def of_neighbours(self) -> tuple[Nums, Floats]:
         """The item's neighbours, and their likeness above `LINKED`."""
-        items, strength = self.evidence.neighbours.of(self.item)
+        items, strength, _ = self.evidence.neighbours.of(self.item)
         # Neighbours lean toward popular items, which suits recommending. Likeness damps both sides equally.
         strength = strength * (self.evidence.profiles[items, trends.COUNT] + 3) ** -0.35
         return items, 0.6 * self.LINKED * strength / strength.max(initial=1e-30) + 0.4 * self.of_others(items)
