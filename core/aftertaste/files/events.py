@@ -201,7 +201,7 @@ def _log(rows: pl.DataFrame, found: dict[str, str], rejected: dict[str, int], no
 
     continues = repeats("sequence")
     starts, tied = np.append((~continues).arg_true().to_numpy(), len(rows)), (continues & repeats(_ORDER)).to_numpy()
-    if tied.sum() > 0.5 * continues.sum():
+    if tied.sum() > 0.5 * int(continues.sum()):
         notes.append(
             "Most events have the same time as the one before, and such events share a stage. "
             "To go by the file's order instead, pass --columns time=."

@@ -77,4 +77,4 @@ class Shop:
         offers = self.tickets[ladder, level - 1, (place * self.on_sale[ladder, level - 1, day]).astype(np.int64)]
         liking = self.tastes.personal(user, offers)
         second = (liking[1] > liking[0]) ^ (rng.random(len(user)) < 0.3)
-        return np.where(second, offers[1], offers[0])
+        return np.asarray(np.where(second, offers[1], offers[0]))

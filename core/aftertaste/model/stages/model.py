@@ -34,6 +34,13 @@ class Counts(NamedTuple):
         return cls(np.zeros((classes, states)), np.zeros((classes, states, states)), np.zeros((kinds, classes, states)))
 
 
+def overall_mix(counts: Counts) -> tuple[Doubles, float]:
+    """The chance of each kind of event, and its perplexity: how many kinds are in common use."""
+    overall = counts.emit.sum(axis=(1, 2)) + 0.5
+    overall /= overall.sum()
+    return overall, float(np.exp(-(overall * np.log(overall)).sum()))
+
+
 class Reading(NamedTuple):
     """What a model makes of some sequences: `membership[sequence, class]` is a chance."""
 
@@ -57,9 +64,7 @@ class StageModel:
         classes, states = counts.start.shape
         if stage_of is None:
             stage_of = np.tile(np.arange(states, dtype=np.int8), (classes, 1))
-        overall = counts.emit.sum(axis=(1, 2)) + 0.5
-        overall /= overall.sum()
-        kinds_in_use = np.exp(-(overall * np.log(overall)).sum())
+        overall, kinds_in_use = overall_mix(counts)
         emit = counts.emit.copy()
         for c in np.flatnonzero(stage_of[:, -1] < states - 1):
             emit[:, c] = np.einsum("ks,st->kt", emit[:, c], stage_of[c, :, None] == stage_of[c])

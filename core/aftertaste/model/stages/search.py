@@ -15,7 +15,7 @@ from aftertaste.errors import AftertasteError
 from aftertaste.model.arrays import Doubles, Floats, Levels
 from aftertaste.model.stages.fitting import Fit, fit, improve
 from aftertaste.model.stages.limits import MOST_CLASSES, MOST_STAGES, SEARCHED_CLASSES, SEARCHED_STAGES
-from aftertaste.model.stages.model import StageModel
+from aftertaste.model.stages.model import StageModel, overall_mix
 from aftertaste.model.stages.sequences import Sequences
 
 FEWEST_SEQUENCES = 20
@@ -135,20 +135,26 @@ class _Search:
     def simplest(self, shapes: list[Shape]) -> Shape:
         """Of the shapes that are not clearly worse than the best."""
         best = self.scores[max(shapes, key=self.score)]
-        close = [shape for shape in shapes if not _worse(self.scores[shape], best, errors=2)]
+        close = [shape for shape in shapes if not _clearly_worse(self.scores[shape], best)]
         return min(close, key=lambda shape: (shape.stages, shape.classes))
 
     def join_alike(self, model: StageModel) -> StageModel:
-        """Make one stage of neighbouring states unless telling their events apart predicts better."""
-        counts, scores = model.read(self.fitting).counts, model.read(self.choosing).log_likelihood
+        """Make one stage of neighbouring states unless telling their events apart predicts better.
+
+        A small class has few sequences among those that choose. So states also stay apart where that gains the fit
+        far more than chance would, which is about half a nat for each kind of event in use.
+        """
+        best = improve(self.fitting, model, rounds=0)
+        scores, beyond_chance = model.read(self.choosing).log_likelihood, 2 * overall_mix(best.reading.counts)[1]
         for c, state in product(range(model.classes), range(1, model.states)):
-            stage_of = model.stage_of.copy()
+            stage_of = best.model.stage_of.copy()
             stage_of[c, state:] -= 1
-            joined = improve(self.fitting, StageModel.from_counts(counts, stage_of), rounds=3)
+            joined = improve(self.fitting, StageModel.from_counts(best.reading.counts, stage_of), rounds=3)
             joined_scores = joined.model.read(self.choosing).log_likelihood
-            if not _worse(joined_scores, scores, errors=1):
-                model, counts, scores = joined.model, joined.reading.counts, joined_scores
-        return model
+            lost = best.log_likelihood - joined.log_likelihood
+            if lost < beyond_chance and not _clearly_worse(joined_scores, scores):
+                best, scores = joined, joined_scores
+        return best.model
 
     def report(self, chosen: StageModel, sequences: Sequences) -> HeldOut:
         self.score(Shape(1, 1))
@@ -168,10 +174,10 @@ class _Search:
         )
 
 
-def _worse(scores: Doubles, than: Doubles, errors: float) -> bool:
-    """By that many paired standard errors, and by enough to matter."""
+def _clearly_worse(scores: Doubles, than: Doubles) -> bool:
+    """By two paired standard errors, and by enough to matter."""
     gap = than - scores
-    return bool(gap.mean() > max(errors * _standard_error(gap), _SLIGHT * -than.mean()))
+    return bool(gap.mean() > max(2 * _standard_error(gap), _SLIGHT * -than.mean()))
 
 
 def _standard_error(values: Doubles) -> float:

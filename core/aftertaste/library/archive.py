@@ -1,0 +1,69 @@
+"""A fitted model as one .npz file: numeric arrays and a JSON header, so that opening one runs no code."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aftertaste.errors import AftertasteError
+from aftertaste.files.writing import draft_of
+from aftertaste.library.site import Items, Users
+from aftertaste.model.outlook import Outlook
+from aftertaste.model.ratings import History
+from aftertaste.model.snapshot import FORMAT_VERSION, Snapshot
+
+_ARCHIVE_VERSION = 1
+_SNAPSHOT = "snapshot."
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`training` is what the fit reported, as plain values."""
+
+    snapshot: Snapshot
+    outlook: Outlook
+    items: Items
+    users: Users
+    training: dict[str, Any]
+
+
+def write_archive(path: Path, fitted: Fitted) -> None:
+    header = {
+        "archive_version": _ARCHIVE_VERSION,
+        "snapshot_version": FORMAT_VERSION,
+        "item_ids": fitted.items.ids,
+        "item_names": fitted.items.names,
+        "user_ids": fitted.users.ids,
+        "outlook": fitted.outlook.to_json(),
+        "training": fitted.training,
+    }
+    arrays: dict[str, Any] = {
+        "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
+        "hidden": fitted.items.hidden,
+        "starts": fitted.users.starts,
+        **fitted.users.ratings._asdict(),
+        **{_SNAPSHOT + name: array for name, array in fitted.snapshot.to_arrays().items()},
+    }
+    with draft_of(path) as draft, draft.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def read_archive(path: Path) -> Fitted:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            header = json.loads(archive["header"].tobytes())
+            if header["archive_version"] > _ARCHIVE_VERSION or header["snapshot_version"] > FORMAT_VERSION:
+                raise AftertasteError(f"{path} was saved by a newer release of Aftertaste. Upgrade to open it.")
+            names = [name for name in archive if name.startswith(_SNAPSHOT)]
+            snapshot = Snapshot.from_arrays({name.removeprefix(_SNAPSHOT): archive[name] for name in names})
+            items = Items(header["item_ids"], header["item_names"], archive["hidden"], snapshot.model.categories)
+            users = Users(header["user_ids"], archive["starts"], History(*(archive[name] for name in History._fields)))
+            return Fitted(snapshot, Outlook.from_json(header["outlook"]), items, users, header["training"])
+    except OSError as error:
+        raise AftertasteError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError):
+        raise AftertasteError(f"{path} is damaged, or is not a model saved by Aftertaste.") from None

@@ -1,0 +1,102 @@
+"""From ratings in a data frame or a file to a model, by the same reader and the same training as the service's."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from aftertaste.files.loading import Loaded, load_ratings
+from aftertaste.files.options import ImportOptions
+from aftertaste.files.times import DateOrder
+from aftertaste.library.archive import Fitted
+from aftertaste.library.frames import Frames, kind_of
+from aftertaste.library.recommender import Recommender
+from aftertaste.library.site import Items, Users
+from aftertaste.model.categories import Categories
+from aftertaste.model.outlook_fitting import fit_outlook
+from aftertaste.model.ratings import History, Timelines, group
+from aftertaste.model.scale import Scale
+from aftertaste.model.settings import Settings
+from aftertaste.model.training import train
+
+
+def fit(
+    ratings: Any,
+    items: Any = None,
+    *,
+    scale: tuple[float, float] | str | Scale | None = None,
+    columns: Mapping[str, str] | None = None,
+    item_columns: Mapping[str, str] | None = None,
+    levels: int = Settings.levels,
+    factors: int = Settings.factors,
+    classes: int = Settings.classes,
+    seed: int = Settings.seed,
+    threads: int | None = None,
+    dates: DateOrder | None = None,
+    row_order: bool = False,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    frames: Frames | None = None,
+    progress: Callable[[str, float], None] | None = None,
+) -> Recommender:
+    """Fit a model. There is nothing to tune: every strength is learned from the ratings.
+
+    `ratings` (user, item, rating, time) and `items` (item, name, category) are pandas or polars data frames, or paths
+    to any file that `aftertaste import` reads. Usual column names are recognised; name others with
+    `columns={"user": "reviewer"}`. With no times, `row_order=True` takes the rows as oldest first. Rows that cannot be
+    used are left out with a warning.
+
+    Results are pandas frames if `ratings` is one and polars frames if not, unless `frames` says which.
+    `progress(stage, fraction)` is called as the fit goes.
+    """
+    kind = kind_of(ratings, frames)
+    settings = Settings(levels=levels, factors=factors, classes=classes, seed=seed, threads=threads)
+    options = ImportOptions(
+        columns=dict(columns or {}),
+        item_columns=dict(item_columns or {}),
+        scale=Scale.parse(scale)
+        if isinstance(scale, str)
+        else Scale(*scale)
+        if isinstance(scale, tuple | list)
+        else scale,
+        dates=dates,
+        row_order=row_order,
+        encoding=encoding,
+        sheet=sheet,
+    )
+    loaded = load_ratings(ratings, items, options)
+    for what, reading in ("ratings", loaded.reading), ("items", loaded.item_reading):
+        if reading and reading.rejected:
+            reasons = "; ".join(f"{reason}: {count:,}" for reason, count in reading.reasons.items())
+            warnings.warn(f"Left out {reading.rejected:,} row(s) of {what} ({reasons}).", stacklevel=2)
+        for note in reading.notes if reading else ():
+            warnings.warn(note, stacklevel=2)
+
+    rows = History(loaded.item, loaded.rating.astype(np.float32), loaded.time)
+    timelines = Timelines.of(loaded.user, *rows, len(loaded.user_ids), len(loaded.item_ids))
+    categories, names = Categories.of(loaded.categories), [name or "" for name in loaded.names]
+    training = train(timelines, categories, loaded.scale, settings, progress=progress, names=names)
+    outlook = fit_outlook(training.snapshot.model, timelines, training.paths.level, training.paths.expected)
+
+    check = training.validation
+    report = {
+        "ratings": len(timelines),
+        "rejected": loaded.reading.rejected,
+        "rounds": int(training.rounds),
+        "converged": bool(training.converged),
+        "validation": None
+        if check is None
+        else {
+            "ratings": int(check.ratings),
+            **{name: float(getattr(check, name)) for name in ("mse", "flat_mse", "se")},
+        },
+    }
+    shown = [name or item for name, item in zip(names, loaded.item_ids, strict=True)]
+    catalogue = Items(loaded.item_ids, shown, loaded.hidden, categories)
+    return Recommender(Fitted(training.snapshot, outlook, catalogue, _users(loaded, rows), report), kind)
+
+
+def _users(loaded: Loaded, rows: History) -> Users:
+    starts, order = group(np.array(loaded.user, np.int32), len(loaded.user_ids))
+    return Users(loaded.user_ids, starts, History(rows.item[order], rows.rating[order], rows.time[order]))

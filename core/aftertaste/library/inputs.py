@@ -1,0 +1,74 @@
+"""What a question to the library brings: a moment, a newcomer's ratings, or pairs to predict."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import date, datetime
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from aftertaste.errors import AftertasteError
+from aftertaste.files.columns import match_columns, vocabulary
+from aftertaste.files.roles import RATING_ROLES
+from aftertaste.files.tables import open_table
+from aftertaste.files.times import parse_times
+from aftertaste.files.values import parse_time
+from aftertaste.library.site import Items, id_text
+from aftertaste.model.ratings import History
+from aftertaste.model.scale import Scale
+
+Moment = str | int | float | date | np.datetime64 | None
+
+
+def milliseconds(at: Moment) -> int | None:
+    if at is None:
+        return None
+    if isinstance(at, np.datetime64):
+        at = str(at.astype("datetime64[ms]"))
+    elif isinstance(at, date) and not isinstance(at, datetime):
+        at = at.isoformat()
+    return parse_time(at.item() if isinstance(at, np.generic) else at, future=True)
+
+
+def read_columns(
+    source: Any, required: list[str], optional: list[str], given: Mapping[str, str] | None = None
+) -> pl.DataFrame:
+    """Some of a ratings table's columns, under their roles' names."""
+    roles = [replace(role, required=role.name in required) for role in RATING_ROLES if role.name in required + optional]
+    with open_table(source, vocabulary(roles)) as table:
+        found = match_columns(table, roles, given, flag="columns=")
+        frame = table.read().select(pl.col(column).alias(role) for role, column in found.items())
+    if hasattr(source, "shape") and len(frame) != len(source):
+        raise AftertasteError(f"{table.name.capitalize()} has empty rows.")
+    for role in frame.columns:
+        if frame[role].has_nulls():
+            raise AftertasteError(f"Row {frame[role].is_null().arg_true()[0] + 1:,} of {table.name} has no {role}.")
+    return frame
+
+
+def given_history(ratings: Any, items: Items, scale: Scale, moment: int) -> History:
+    """From {item: rating} or a data frame. Without times, the ratings count as just made, in the order given."""
+    times = None
+    if hasattr(ratings, "columns"):
+        frame = read_columns(ratings, ["item", "rating"], ["time", "user"])
+        if "user" in frame and frame["user"].n_unique() > 1:
+            raise AftertasteError(f"A history is one person's ratings, and these are by {frame['user'].n_unique():,}.")
+        ids, values = frame["item"].to_list(), frame["rating"].cast(pl.Float64, strict=False).to_list()
+        times = parse_times(frame["time"]) if "time" in frame else None
+        if times is not None and times.has_nulls():
+            raise AftertasteError(f"Cannot read the time {frame['time'].filter(times.is_null())[0]!r}.")
+    else:
+        ids, values = [id_text(item) for item, _ in ratings.items()], [value for _, value in ratings.items()]
+    for item, value in zip(ids, values, strict=True):
+        if isinstance(value, bool) or not isinstance(value, Real) or float(value) not in scale:
+            raise AftertasteError(f"The rating of {item!r} must be a number on the scale {scale}; got {value!r}.")
+
+    nums = items.nums(ids)
+    if not (known := nums >= 0).all():
+        unknown = f"{(~known).sum():,} item(s) that the model does not have, such as {ids[known.argmin()]!r}"
+        warnings.warn(f"Ignored {unknown}.", stacklevel=4)
+    time = moment + np.arange(-len(ids), 0) if times is None else times.to_numpy()
+    return History(nums[known], np.array(values, np.float32)[known], time[known].astype(np.int64))
