@@ -9,6 +9,7 @@ from aftertaste.model.arrays import Doubles, Floats, Levels, Longs, Nums
 from aftertaste.model.categories import Categories
 from aftertaste.model.compiled import kernel
 from aftertaste.model.ranking import trends
+from aftertaste.model.ranking.kin import Kin, find_kin
 from aftertaste.model.ranking.neighbours import Neighbours, find_neighbours
 from aftertaste.model.ranking.selection import largest
 from aftertaste.model.ranking.trends import Log
@@ -28,6 +29,7 @@ class Evidence:
     log: Log
     neighbours: Neighbours
     words: Words
+    kin: Kin
     profiles: Floats  # [items + 1, COLUMNS]; the last row stands for items newer than the snapshot
     leaders: Nums  # the most rated lately, as of the latest rating
     favourites: Nums  # [levels, _FAVOURITES]: the best rated at each level, padded with -1
@@ -40,6 +42,7 @@ class Evidence:
             "log_second": self.log.second,
             **{f"neighbour_{name}": array for name, array in self.neighbours._asdict().items()},
             **{f"word_{name}": array for name, array in self.words._asdict().items()},
+            **{f"kin_{name}": array for name, array in self.kin._asdict().items()},
             "profiles": self.profiles,
             "leaders": self.leaders,
             "favourites": self.favourites,
@@ -52,7 +55,10 @@ class Evidence:
         log = Log(arrays["log_item"], arrays["log_second"], int(origin), len(arrays["profiles"]) - 1)
         neighbours = Neighbours(*(arrays[f"neighbour_{name}"] for name in Neighbours._fields))
         words = Words(*(arrays[f"word_{name}"] for name in Words._fields))
-        return cls(log, neighbours, words, arrays["profiles"], arrays["leaders"], arrays["favourites"], mean, deviation)
+        kin = Kin(*(arrays[f"kin_{name}"] for name in Kin._fields))
+        return cls(
+            log, neighbours, words, kin, arrays["profiles"], arrays["leaders"], arrays["favourites"], mean, deviation
+        )
 
 
 def gather(
@@ -74,12 +80,13 @@ def gather(
 
     favourites = np.full((levels, _FAVOURITES), -1, np.int32)
     for row, merit in zip(favourites, (excess + 5 * profiles[:, QUALITY]) / (counts + 20), strict=True):
-        best = largest(merit.astype(np.float32), items, _FAVOURITES)
+        best = largest(merit.astype(np.float32), _FAVOURITES)
         row[: len(best)] = best
     return Evidence(
         log,
         find_neighbours(timelines, threads),
         words,
+        find_kin(categories, words, np.diff(timelines.by_item[0])),
         profiles,
         log.leaders(size, sampled=False),
         favourites,

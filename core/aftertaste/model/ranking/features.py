@@ -10,6 +10,7 @@ from aftertaste.model.compiled import kernel, step
 from aftertaste.model.lanes import prefetch
 from aftertaste.model.ranking import evidence as profile
 from aftertaste.model.ranking.evidence import Evidence
+from aftertaste.model.ranking.kin import kin_of
 from aftertaste.model.ranking.shortlist import LINKS, recency, shortlist
 from aftertaste.model.ranking.trends import COLUMNS as TRENDS
 from aftertaste.model.ranking.words import name_matches
@@ -56,6 +57,7 @@ def candidates(
         *evidence.neighbours,
         log.leaders(known) if past else evidence.leaders,
         evidence.favourites[level - 1],
+        kin_of(history.item, *evidence.kin),
         extra,
         evidence.mean,
         evidence.deviation,

@@ -127,7 +127,7 @@ def _link(
             other = np.uint32(met[k])
             whole[k], later[k] = total[other, 0] * damping[other], total[other, 1] * damping[other]
             total[other, 0] = total[other, 1] = 0
-        best = largest(whole, size, room[source])
+        best = largest(whole[:size], room[source])
         top = np.float32(0)
         for k in best:
             top = max(top, whole[k])

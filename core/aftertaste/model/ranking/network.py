@@ -64,7 +64,7 @@ def _linear(weights: dict[int, float]) -> Floats:
     return network
 
 
-def learn_network(examples: Examples) -> Floats:
+def learn_network(examples: Examples, seed: int = 0) -> Floats:
     """Adam on standardised features. A feature that never varied keeps its prior weight and no other."""
     count = len(examples.chosen)
     network = prior_network()
@@ -75,7 +75,7 @@ def learn_network(examples: Examples) -> Floats:
     unit = np.where(spread > 1e-4, 1 / np.maximum(spread, 0.05), 0)
     chosen = examples.chosen / examples.chosen.sum(axis=1).mean()
 
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     learned = np.zeros_like(network)
     learned[:HIDDEN, :FEATURES] = random.normal(0, 0.5 / np.sqrt(FEATURES), (HIDDEN, FEATURES))
     learned[:HIDDEN, OUT] = random.normal(0, 0.1, HIDDEN)

@@ -11,12 +11,12 @@ _FINE_BITS = 19
 
 
 @kernel
-def largest(value: Floats, size: int, wanted: int) -> Nums:
-    """The positions of the `wanted` largest positive values among the first `size`, largest first.
+def largest(value: Floats, wanted: int) -> Nums:
+    """The positions of the `wanted` largest positive values, largest first.
 
     A counting sort on the floats' leading bits: values within about 4% of each other keep the order that they came in.
     """
-    bits = value.view(np.int32)
+    bits, size = value.view(np.int32), len(value)
     top = 0
     for k in range(size):
         top = max(top, bits[k] >> _FINE_BITS)

@@ -1,4 +1,4 @@
-"""The items worth scoring for one user: neighbours of their latest ratings, the moment's leaders, the best rated."""
+"""The items worth scoring for one user: neighbours of their latest ratings, their kin, the leaders, the best rated."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,8 @@ from aftertaste.model.ranking.neighbours import MOST_NEIGHBOURS, Bytes
 from aftertaste.model.ranking.selection import largest
 
 SEEDS = 48  # how many of a user's latest ratings are followed to their neighbours
-_BY_NEIGHBOURS, _BY_TREND, _BY_RATING = 96, 48, 16
-LONGEST = _BY_NEIGHBOURS + _BY_TREND + _BY_RATING
+_BY_NEIGHBOURS, _BY_TREND, _BY_RATING, _BY_KIN = 88, 40, 12, 20
+LONGEST = _BY_NEIGHBOURS + _BY_TREND + _BY_RATING + _BY_KIN
 
 # An item's links are the strengths from the seeds to it, summed in four ways. The first and third count only people
 # who rated the seed first; the third also weighs each seed by how much the user liked it.
@@ -57,6 +57,7 @@ def shortlist(
     unit: Floats,
     leaders: Nums,
     favourites: Nums,
+    kin: Nums,
     extra: Nums,
     mean: float,
     deviation: float,
@@ -73,7 +74,7 @@ def shortlist(
                 prefetch(neighbour, edge)
                 prefetch(strength, 2 * edge)
 
-    room = 2 + seeds * MOST_NEIGHBOURS + len(leaders) + len(favourites)
+    room = 2 + seeds * MOST_NEIGHBOURS + len(leaders) + len(favourites) + len(kin)
     table = np.zeros(_SLOTS, np.uint16)
     met = np.zeros(room, np.int32)
     sums = np.zeros((room, LINKS), np.float32)
@@ -97,12 +98,13 @@ def shortlist(
             table[slot], met[place] = place, item
             store(sums, place, load(sums, place, _FOUR) + of_whole * whole + of_later * later)
             strongest[place] = max(strongest[place], force * np.int64(whole) + back)
-    for k in range(len(leaders) + len(favourites)):
-        item = leaders[k] if k < len(leaders) else favourites[k - len(leaders)]
-        slot = _slot(table, met, item)
-        if table[slot] == 0 and item >= 0:
-            table[slot], met[size] = size, item
-            size += 1
+    rankings = ((leaders, _BY_TREND), (favourites, _BY_RATING), (kin, _BY_KIN))
+    for ranking, _ in rankings:
+        for k in range(len(ranking)):
+            slot = _slot(table, met, ranking[k])
+            if table[slot] == 0 and ranking[k] >= 0:
+                table[slot], met[size] = size, ranking[k]
+                size += 1
 
     pull = np.empty(size, np.float32)
     for k in range(size):
@@ -113,11 +115,11 @@ def shortlist(
     pull[0] = _TAKEN
 
     places = np.empty(LONGEST, np.int32)
-    strong = largest(pull, size, _BY_NEIGHBOURS)
+    strong = largest(pull, min(size, _BY_NEIGHBOURS))
     listed = len(strong)
     for k in range(listed):
         places[k], pull[strong[k]] = strong[k], _TAKEN
-    for ranking, wanted in ((leaders, _BY_TREND), (favourites, _BY_RATING)):
+    for ranking, wanted in rankings:
         stop = listed + wanted
         for k in range(len(ranking)):
             found = table[_slot(table, met, ranking[k])]

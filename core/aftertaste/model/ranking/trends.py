@@ -97,7 +97,7 @@ def _trends(starts: Longs, seconds: Seconds, items: Nums, now: int) -> Floats:
         # Older ratings go in ever longer runs, each at its middle rating's age, so the work is logarithmic.
         done = 0
         while done < stop - first:
-            run = min(1 + done // 4, stop - first - done)
+            run = min(1 + done // 8 * 2, stop - first - done)
             age = (now - seconds[stop - 1 - done - run // 2]) / _SECONDS_A_DAY
             table[k, HEAT_DAYS] += run / (1 + age / _SPANS[0]) ** 2
             table[k, HEAT_WEEKS] += run / (1 + age / _SPANS[1]) ** 2
@@ -122,7 +122,7 @@ def _leaders(log: Nums, known: int, items: int, density: int) -> Nums:
     value = np.empty(size, np.float32)
     for k in range(size):
         value[k] = total[met[k]]
-    best = largest(value, size, LEADERS)
+    best = largest(value, min(size, LEADERS))
     for k in range(len(best)):
         best[k] = met[best[k]]
     return best
