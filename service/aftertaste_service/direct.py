@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, TypeVar, get_origin
+from typing import Any, TypeVar, cast, get_origin
 from urllib.parse import parse_qsl
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
@@ -20,7 +20,7 @@ class DirectRoute(GuardedRoute):
 
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         super().__init__(path, endpoint, **options)
-        self._params: Any = self.dependant.query_params[0].field_info.annotation
+        self._params = cast(type[BaseModel], self.dependant.query_params[0].field_info.annotation)
         fields = self._params.model_fields
         self._lists = {name for name, field in fields.items() if get_origin(field.annotation) is list}
         self._defaults = None if any(field.is_required() for field in fields.values()) else self._params()
@@ -34,7 +34,7 @@ class DirectRoute(GuardedRoute):
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         await send({"type": "http.response.body", "body": body})
 
-    def _parse(self, query: bytes) -> Any:
+    def _parse(self, query: bytes) -> BaseModel:
         if self._defaults and not query:
             return self._defaults
         given: dict[str, Any] = {}

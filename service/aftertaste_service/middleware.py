@@ -84,8 +84,8 @@ def _foreign(method: str, headers: Headers) -> str | None:
 
 
 def header(scope: Scope, name: bytes) -> bytes:
-    value: bytes
-    for key, value in scope["headers"]:
+    headers: list[tuple[bytes, bytes]] = scope["headers"]
+    for key, value in headers:
         if key == name:
             return value
     return b""

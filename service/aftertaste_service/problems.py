@@ -82,7 +82,12 @@ def unavailable(detail: str) -> Problem:
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """For a route's `responses`."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}}
-    return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
+    # The server itself refuses, in plain text, a request that is not HTTP or has a URL of over 64 KB.
+    unreadable = {**content, "text/plain": {"schema": {"type": "string"}}}
+    return {
+        status: {"description": HTTPStatus(status).phrase, "content": unreadable if status == 400 else content}
+        for status in statuses
+    }
 
 
 def handle_problems(app: FastAPI) -> None:

@@ -60,7 +60,7 @@ def until(condition, seconds=60):
 
 
 def path(*segments):
-    return "/" + "/".join(quote(str(segment), safe="") for segment in segments)
+    return "/" + "/".join(quote(str(segment), safe="").replace(".", "%2E") for segment in segments)
 
 
 @dataclass
@@ -150,6 +150,7 @@ class Server:
 
     def answers(self, route):
         assert self.process.poll() is None, self.log
+        assert '"level": "error"' not in self.log, self.log
         try:
             return self.client.get(route).status_code == 200
         except httpx.TransportError:

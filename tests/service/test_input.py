@@ -6,7 +6,7 @@ from aftertaste_service import limits
 from tests.service.deployment import path, site_on
 
 JSON = {"Content-Type": "application/json"}
-IDS = ["AC/DC", "Kölsch", "酒", "50%", "a+b", "a b", "x/experience", "a%2Fb", "007", "7", "?#", "a\nb", "é" * 256]
+IDS = ["AC/DC", "Kölsch", "酒", "50%", "a+b", "a b", "x/experience", "a%2Fb", "007", "7", "?#", "..", "a\nb", "é" * 256]
 
 
 def refused_field(reply, status=422):

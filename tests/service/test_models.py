@@ -46,7 +46,7 @@ def test_models_swap_under_load_with_no_failed_or_mixed_reply(site):
 
 def test_a_damaged_snapshot_is_refused_and_the_last_good_one_serves(site):
     site.train()
-    site.client.post("/models/rollback")
+    site.client.post("/models/1/promote")
     damage(site, 2)
     assert site.client.post("/models/2/promote").status_code == 409
     with site.store.write() as connection:

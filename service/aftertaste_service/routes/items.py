@@ -170,7 +170,8 @@ def read_item(item: PathId, visit: CurrentVisit) -> ItemDetail:
         return detail
     model, shifts = serving.model, serving.model.shifts
     curve = zip(*(serving.clip(line[0]) for line in model.curves(np.array([num], np.int32))), strict=True)
-    return detail | {
+    return {
+        **detail,
         "model_version": serving.version,
         "known": bool(model.counts[num]),
         "ratings": int(model.counts[num]),

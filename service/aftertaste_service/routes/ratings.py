@@ -34,6 +34,10 @@ class NewRating(Body):
     helpful: Votes | None = Field(None, description="How many of `votes` found the review helpful.")
     votes: Votes | None = None
 
+    def to_store(self, moment: int) -> stored.Rating:
+        details = (self.aspects, self.review, self.helpful, self.votes)
+        return stored.Rating(self.user, self.item, self.rating, moment if self.time is None else self.time, *details)
+
 
 class NewRatings(Body):
     model_config = sample(ratings=[{"user": "ann", "item": "b204", "rating": 4.5, "time": "2024-03-01T19:30:00Z"}])
@@ -95,7 +99,7 @@ class StoredRatings(TypedDict):
 def post_ratings(body: NewRatings, visit: CurrentVisit) -> Posted:
     """Store ratings, all or none, before replying. They count from the next request on, on every worker."""
     moment = now()
-    rows = [stored.Rating(**vars(row) | {"time": moment if row.time is None else row.time}) for row in body.ratings]
+    rows = [row.to_store(moment) for row in body.ratings]
     try:
         posted = stored.post_ratings(visit.state.store, rows)
     except InvalidRating as error:

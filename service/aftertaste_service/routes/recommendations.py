@@ -148,7 +148,7 @@ def _recommend(serving: Serving, taste: Taste, params: ListParams) -> Recommenda
     )
     ranked = serving.ranker.recommend(model, taste, at, query)
     rows, cursor = params.page(ranked.item, at)
-    page = Ranked(*[column[rows] for column in ranked])
+    page = Ranked._make([column[rows] for column in ranked])
     ids, names = catalogue.ids, catalogue.names
     reasons = word_reasons(page, names.__getitem__, model.categories.names)
     columns = zip(page.item.tolist(), page.score.tolist(), serving.clip(page.predicted), reasons, strict=True)
