@@ -8,7 +8,7 @@ from aftertaste.model.arrays import Floats, Longs, Nums
 from aftertaste.model.item_priors import ItemPrior
 from aftertaste.model.items import curve_basis
 from aftertaste.model.knowledge import Calendar, Items, Knowledge
-from aftertaste.model.ladder import Ladder
+from aftertaste.model.ladder import LONGEST, Ladder
 from aftertaste.model.layout import Layout
 from aftertaste.model.ratings import Timelines
 from aftertaste.model.rule import ITEM_BIAS, USER_BIAS
@@ -76,6 +76,7 @@ def begin(
     else:
         calendar = Calendar(edges, np.zeros(PERIODS, np.float32), np.zeros(AGES, np.float32))
         ladder = Ladder.initial(settings.levels, settings.classes)
+        ladder = ladder.centred(ratings.total(_positions, ladder) / total)
         known = Knowledge(
             settings, float(centre), spread, blank, initial_people(layout, settings.terms), calendar, ladder, False
         )
@@ -111,6 +112,11 @@ def _sums(part: Timelines) -> np.ndarray:
     sums[0, :-1], sums[1] = np.diff(part.by_item[0]), np.bincount(part.item, part.rating, part.items + 1)
     sums[2:, 0] = np.einsum("i,i", part.rating, part.rating, dtype=np.float64), np.count_nonzero(part.counts)
     return sums
+
+
+def _positions(part: Timelines, ladder: Ladder) -> float:
+    """The sum over the ratings of the position expected there."""
+    return float(np.append(0, ladder.expected.cumsum())[np.minimum(part.counts, LONGEST)].sum())
 
 
 def _first_times(part: Timelines) -> Longs:

@@ -16,12 +16,20 @@ from aftertaste.model.mood import MOODS, gap_bin
 from aftertaste.model.settings import Term
 from aftertaste.model.steps import PERIODS, age_of, period_of, slot_of
 
-LEANINGS, CALENDAR, SITTING, SEASON, LIKENESS, CATEGORY, WORDS, DRIFT, UNRATED, POPULARITY, CONSTANT = range(11)
-TERMS = 11
+LEANINGS, CALENDAR, SITTING, SEASON, LIKENESS, CATEGORY, WORDS, DRIFT, FAMILIARITY, UNRATED, POPULARITY, CONSTANT = (
+    range(12)
+)
+TERMS = 12
 # The weights before any held-out rating is seen, and how far the truth may lie from them.
-_USUAL = np.array([1, 1, 1, 1, 0.5, 0.4, 0.3, 1, 0, 0, 0], np.float32)
-_LEEWAY = np.array([0.15, 0.2, 0.2, 0.2, 0.3, 0.3, 0.3, 0.3, 0.1, 0.02, 0.02])
-_NEEDS = {LIKENESS: Term.LIKENESS, CATEGORY: Term.CATEGORIES, WORDS: Term.WORDS, DRIFT: Term.DRIFT}
+_USUAL = np.array([1, 1, 1, 1, 0.5, 0.4, 0.3, 1, 0, 0, 0, 0], np.float32)
+_LEEWAY = np.array([0.15, 0.2, 0.2, 0.2, 0.3, 0.3, 0.3, 0.3, 0.3, 0.1, 0.02, 0.02])
+_NEEDS = {
+    LIKENESS: Term.LIKENESS,
+    CATEGORY: Term.CATEGORIES,
+    WORDS: Term.WORDS,
+    DRIFT: Term.DRIFT,
+    FAMILIARITY: Term.CHOICES,
+}
 
 # How many of a user's latest ratings pass their residuals on.
 RECENT = 1024
@@ -107,13 +115,14 @@ def recall(
 
 
 @step
-def _likeness(blocks: Floats, features: Floats, item: int) -> float:
-    """The mean residual, weighted by ((1 + cosine) / 2)^8 and shrunk."""
+def _likeness(blocks: Floats, features: Floats, item: int) -> tuple[float, float]:
+    """With each rating weighted by ((1 + cosine) / 2)^8: the shrunk mean residual, and the root mean weight."""
     first_trait = features.shape[1] - DESCRIBING + 1
-    above, below = zeros(_BLOCK_WIDTH), zeros(_BLOCK_WIDTH)
+    above, below, rated = zeros(_BLOCK_WIDTH), zeros(_BLOCK_WIDTH), zeros(_BLOCK_WIDTH)
     for block in range(len(blocks)):
         top = block * (DESCRIBING + 1)
         near = load(blocks, top + 1, _BLOCK_WIDTH)
+        rated = rated + near
         for trait in range(DESCRIBING - 1):
             near = (
                 near
@@ -124,7 +133,7 @@ def _likeness(blocks: Floats, features: Floats, item: int) -> float:
         for _ in range(3):
             near = near * near
         above, below = above + near * load(blocks, top, _BLOCK_WIDTH), below + near
-    return float(total(above) / (total(below) + 3))
+    return float(total(above) / (total(below) + 3)), float(np.sqrt(total(below) / (total(rated) + 3)))
 
 
 @kernel
@@ -167,7 +176,7 @@ def terms(
         result[n, LEANINGS] = total(load(features, slot, width) * load(leanings, 0, width))
         result[n, CALENDAR] = by_period[period] + by_age[age_of(when, first_rated[slot])]
         result[n, SITTING], result[n, SEASON] = sitting, season
-        result[n, LIKENESS] = _likeness(blocks, features, slot)
+        result[n, LIKENESS], result[n, FAMILIARITY] = _likeness(blocks, features, slot)
         for entry in range(starts[slot], starts[slot + 1]):
             place, tag = np.uint64(_find(keys, nums[entry])), nums[entry]
             result[n, CATEGORY if tag < categories else WORDS] += (

@@ -14,7 +14,6 @@ from aftertaste.model.lanes import width_of
 from aftertaste.model.model import Model
 from aftertaste.model.rule import ITEM_BIAS
 from aftertaste.model.scale import Scale
-from aftertaste.model.sharing import QUALITY
 from aftertaste.model.shifts import Uncertainty
 from aftertaste.model.solver import accumulate
 from aftertaste.model.steps import PERIODS
@@ -115,7 +114,7 @@ def _uncertainty(fit: Fit) -> Uncertainty:
     variances = fit.variances[:, lanes]
     # An item leans on its prior mean, and so inherits that mean's error, as far as its own ratings leave it unsure.
     inherited = (
-        np.column_stack([fit.design.variance(shared.doubt) for shared in fit.shared])
+        np.column_stack([shared.design.variance(shared.doubt) for shared in fit.shared])
         * np.minimum(variances / own[lanes], 1) ** 2
     )
     shares = fit.known.ladder.start.sum(axis=1) ** 2 * np.float32(_LEVELS_UNSURE)
@@ -129,8 +128,10 @@ def _uncertainty(fit: Fit) -> Uncertainty:
 
 def _tag_effects(fit: Fit) -> Floats:
     assert fit.shared is not None
-    layout, split = fit.known.layout, fit.design.dense.shape[1]
+    layout = fit.known.layout
     effects = np.zeros((fit.design.tags.shape[1], layout.solved), np.float32)
     for lane, shared in zip(shared_lanes(layout), fit.shared, strict=True):
-        effects[:, lane] = shared.effects[split:] + shared.effects[QUALITY] * effects[:, ITEM_BIAS]
+        split = shared.design.dense.shape[1]
+        # A tag reaches a shift through the item's quality too, which is a shift's last dense column.
+        effects[:, lane] = shared.effects[split:] + shared.effects[split - 1] * effects[:, ITEM_BIAS]
     return effects

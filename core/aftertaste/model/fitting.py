@@ -13,6 +13,7 @@ from aftertaste.model.items import ItemProblem, curve_basis, solve_items
 from aftertaste.model.knowledge import Calendar, Knowledge
 from aftertaste.model.progression import TO_FIND, TO_KEEP, evidence_of_progression
 from aftertaste.model.ratings import Timelines
+from aftertaste.model.rule import ITEM_BIAS
 from aftertaste.model.settings import Settings, Term
 from aftertaste.model.sharing import Design, Shared
 from aftertaste.model.survey import Part, Survey, Tally, survey
@@ -49,17 +50,6 @@ class Fit:
     rounds: int = 0
     converged: bool = False
 
-    def problem(self, level_doubt: bool) -> ItemProblem:
-        known = self.known
-        basis = curve_basis(known.layout, known.ladder.position)
-        return ItemProblem(
-            basis,
-            self.centres,
-            1 / self.memory.prior.own,
-            float(Term.DOUBT in known.settings.terms),
-            float(level_doubt),
-        )
-
 
 def fit(
     ratings: Parts[Timelines],
@@ -72,7 +62,8 @@ def fit(
 ) -> Fit:
     known, memory, means, users = begin(ratings, settings, start)
     parts = ratings.map(Part.of, known, _SAMPLED_USERS / users)
-    design = Design.of(known.items.features[:, known.layout.popularity :], tags)
+    features, layout = known.items.features, known.layout
+    design = Design.for_quality(features[:, layout.popularity], features[:, layout.traits], tags)
     item_starts = np.append(0, np.cumsum(known.items.counts[:-1], dtype=np.int64))
     centres = np.zeros_like(means)
     state = Fit(known, memory, tags, design, parts, item_starts, means, centres, centres)
@@ -105,43 +96,37 @@ def fit(
 
 def _refit(state: Fit, surveys: Parts[Survey], tally: Tally, warming_up: bool) -> None:
     known, layout, terms = state.known, state.known.layout, state.known.settings.terms
-    means, variances = solve_items(surveys, state.item_starts, state.problem(known.listening))
-    own = state.memory.prior.own
+    ratings, basis = int(state.item_starts[-1]), curve_basis(layout, known.ladder.position)
+    prior = state.memory.prior.bending(layout, known.listening)
+    # Quality and people's sensitivity to it only appear as a product, so the average sensitivity is held at 1.
+    scale = np.ones(layout.solved, np.float32)
+    scale[ITEM_BIAS] = ratings / tally.weights[ITEM_BIAS]
+    doubt = scale**2 * (Term.DOUBT in terms)
+    means, variances = solve_items(
+        surveys,
+        state.item_starts,
+        ItemProblem(basis, state.centres, 1 / prior.own, scale, doubt, float(known.listening)),
+    )
+    # Items are solved as if their raters were known, but a rater's weights and mood bend towards each rating, so it
+    # tells the item less than it seems to.
+    _, squares, used, kept = tally.noise
+    told = np.float32(np.clip(kept / max(squares, 1e-9) * (1 - used / ratings), 0.3, 1))
+    variances = 1 / (told / variances + (1 - told) / prior.own)
+    freedom = float((len(variances) - variances.sum(axis=0, dtype=np.float64) / prior.own)[prior.free].sum())
     # The unknown item has no ratings: its posterior is its prior.
-    state.means, state.variances = np.vstack([means, state.centres[-1:]]), np.vstack([variances, own])
-    freedom = float((len(variances) - variances.sum(axis=0, dtype=np.float64) / own)[state.memory.prior.free].sum())
+    state.means, state.variances = np.vstack([means, state.centres[-1:]]), np.vstack([variances, prior.own])
     prior, state.shared = refit_item_prior(
-        layout, state.memory.prior, state.design, state.centres, state.means, state.variances, state.shared
+        layout, prior, state.design, known.items.counts, state.centres, state.means, state.variances, state.shared
     )
-    people = refit_people(known.people, layout, terms, tally, int(state.item_starts[-1]), freedom)
+    people = refit_people(known.people, layout, terms, tally, ratings, freedom, known.listening)
     if warming_up:
-        first = ItemPrior.initial(layout).own
-        for lanes in (layout.factors, layout.bends):
-            prior.own[lanes] = first[lanes]
+        prior.own[layout.factors] = ItemPrior.initial(layout).own[layout.factors]
         people.variance[layout.factors] = FACTOR_VARIANCE
-    ladder = known.ladder
-    if known.listening:
-        moves = tally.moves[..., : layout.states] * ladder.moves[:, 0, :, : layout.states]
-        ladder = ladder.refitted(tally.first_states, moves, _straightened(state))
+    ladder = known.ladder.refitted(tally.first_states, tally.moves) if known.listening else known.ladder
     calendar = _refit_calendar(known.calendar, tally) if Term.CALENDAR in terms else known.calendar
+    items = item_tables(layout, known.items, state.means, state.variances * (Term.DOUBT in terms), basis)
     state.memory = replace(state.memory, prior=prior)
-    doubt = state.variances * (Term.DOUBT in terms)
-    items = item_tables(layout, known.items, state.means, doubt, curve_basis(layout, known.ladder.position))
     state.known = replace(known, items=items, people=people, ladder=ladder, calendar=calendar)
-
-
-def _straightened(state: Fit) -> np.ndarray:
-    """The levels' positions, taking in the part of the items' bends that goes with their shifts."""
-    layout, position = state.known.layout, state.known.ladder.position
-    trust = 1 - state.variances[:, layout.bends] / state.memory.prior.own[layout.bends]
-    shift = state.known.mean_shift
-    along = (
-        shift
-        @ state.means[:, layout.bends]
-        / (shift**2 @ np.maximum(trust, 0) + state.memory.prior.own[layout.bends] * 400)
-    )
-    straightened: np.ndarray = position + curve_basis(layout, position)[: layout.levels, layout.bends] @ along
-    return straightened
 
 
 def _refit_calendar(calendar: Calendar, tally: Tally) -> Calendar:

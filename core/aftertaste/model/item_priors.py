@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aftertaste.model.arrays import Floats
+from aftertaste.model.arrays import Floats, Nums
 from aftertaste.model.layout import Layout
 from aftertaste.model.rule import ITEM_BIAS
-from aftertaste.model.sharing import FIRST_VARIANCES, QUALITY, Design, Shared, next_variance, share
+from aftertaste.model.sharing import FIRST_VARIANCES, Design, Shared, next_variance, share
 from aftertaste.model.solver import PINNED
+
+_THIN = 15
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,14 @@ class ItemPrior:
         own[ITEM_BIAS], own[layout.factors], own[layout.shifts], own[layout.bends] = 0.15, 0.1, 0.05, 0.005
         return cls(own, np.tile(FIRST_VARIANCES, (1 + layout.classes, 1)))
 
+    def bending(self, layout: Layout, allowed: bool) -> "ItemPrior":
+        """Levels that only count ratings cannot tell a bent curve from an item's quality, so curves stay straight."""
+        own = self.own.copy()
+        own[layout.bends] = (
+            np.where(self.free, own, ItemPrior.initial(layout).own)[layout.bends] if allowed else 1 / PINNED
+        )
+        return ItemPrior(own, self.groups)
+
     @property
     def free(self) -> np.ndarray:
         return self.own > 10 / PINNED
@@ -37,6 +47,7 @@ def refit_item_prior(
     layout: Layout,
     prior: ItemPrior,
     design: Design,
+    counts: Nums,
     centres: Floats,
     means: Floats,
     variances: Floats,
@@ -44,7 +55,6 @@ def refit_item_prior(
 ) -> tuple[ItemPrior, list[Shared]]:
     """Moves the prior means `centres`, and the posterior `means` with them, in place."""
     fitted = []
-    design.dense[:, QUALITY] = 0
     for n, lane in enumerate(shared_lanes(layout)):
         # Dividing the prior out of the posterior leaves what the item's own ratings say, and how firmly.
         trust = np.maximum(1 - variances[:, lane] / prior.own[lane], 0)
@@ -54,7 +64,9 @@ def refit_item_prior(
         )
         centres[:, lane] = design.explain(shared.effects)
         means[:, lane] = centres[:, lane] + trust * (evidence - centres[:, lane])
-        design.dense[:, QUALITY] = means[:, ITEM_BIAS]
+        if lane == ITEM_BIAS:
+            # A thin item's quality is mostly the noise of its few ratings, and explaining those by it would overfit.
+            design = design.for_shifts((means[:, lane] * counts**2.0 / (counts**2.0 + _THIN**2)).astype(np.float32))
         fitted.append(shared)
     apart = means - centres
     freedom = len(means) - variances.sum(axis=0, dtype=np.float64) / prior.own

@@ -32,8 +32,9 @@ class ItemProblem:
     basis: Floats
     mean: Floats
     ridge: Floats
-    # How much of the users' and of the levels' posterior variance enters the equations: all of it or none.
-    user_doubt: float
+    # What users' weights, their posterior variances and the levels' posterior variance are multiplied by.
+    user_scale: Floats
+    user_doubt: Floats
     level_doubt: float
 
 
@@ -53,6 +54,7 @@ def _equations(survey: Survey, first: int, last: int, problem: ItemProblem) -> F
         survey.records,
         survey.users,
         problem.basis,
+        problem.user_scale,
         problem.user_doubt,
         problem.level_doubt,
         width,
@@ -78,7 +80,8 @@ def _rows(
     records: Floats,
     users: Floats,
     basis: Floats,
-    user_doubt: float,
+    user_scale: Floats,
+    user_doubt: Floats,
     level_doubt: float,
     width: Width,
 ) -> tuple[Floats, Floats, Floats]:
@@ -99,11 +102,20 @@ def _rows(
                 part = load(basis, state, width) * records[at, CHANCES + state]
                 curve, square = curve + part, square + part * load(basis, state, width)
             weight = records[at, WEIGHT]
-            store(rows, row, with_lane(load(users, 2 * user, width) + curve, USER_BIAS, 0) * np.sqrt(weight))
+            store(
+                rows,
+                row,
+                with_lane(load(users, 2 * user, width) * load(user_scale, 0, width) + curve, USER_BIAS, 0)
+                * np.sqrt(weight),
+            )
             targets[np.uint64(row)] = records[at, TARGET] * np.sqrt(weight)
             doubt = (
                 doubt
-                + (load(users, 2 * user + 1, width) * user_doubt + (square - curve * curve) * level_doubt) * weight
+                + (
+                    load(users, 2 * user + 1, width) * load(user_doubt, 0, width)
+                    + (square - curve * curve) * level_doubt
+                )
+                * weight
             )
         store(doubts, item, doubt)
     return rows, targets, doubts

@@ -33,10 +33,8 @@ class Items:
 class People:
     """The prior of a user's weights, and how noisy and moody people are."""
 
-    # The mean is `base + slope * chosen`, `chosen` being the average features of the user's items, with
-    # `generosity . chosen` added to the bias.
+    # The mean is `base`, with `generosity` times the average features of the user's items added to the bias.
     base: Floats
-    slope: Floats
     generosity: Floats
     variance: Floats
     # The variance of a rating's noise: when fitted, before the user's own weights are taken out, and in truth.

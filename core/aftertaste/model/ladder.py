@@ -1,4 +1,4 @@
-"""How people climb: where they start, how likely a step up is, and how far apart the levels lie.
+"""How people climb: where they start, and how likely a step up is.
 
 This is the prior of the DP's paths. The chance of a step depends on how many ratings someone has made, so it can learn
 that most people climb early and some never do.
@@ -21,12 +21,17 @@ LONGEST = 1 << STAGES
 
 _PEOPLE_OF_PRIOR = 20
 _STEPS_OF_PRIOR = 2
-_LEAST_GAP = 0.4
+# The first ladder keeps this much weight however many people there are. Where ratings say little about levels, a free
+# ladder slowly crowds everyone into one or two of them, and spends the rest on outliers.
+_PRIOR_SHARE = 0.3
 
 
 @dataclass(frozen=True)
 class Ladder:
-    """`start` [classes, levels]; `hazard` [stages, levels - 1], per rating; `position` [levels], from -1/2 to 1/2."""
+    """`start` [classes, levels]; `hazard` [stages, levels - 1], per rating; `position` [levels].
+
+    Positions are evenly spaced, span 1, and average 0 over the ratings, which keeps an item's quality and its shift apart.
+    """
 
     start: Floats
     hazard: Floats
@@ -79,17 +84,22 @@ class Ladder:
         expected: Floats = (chances @ self.position).astype(np.float32)
         return expected
 
-    def refitted(self, starts: Doubles, moves: Doubles, positions: Doubles) -> "Ladder":
-        """From expected counts of first states and of moves [kinds, states, states], and the levels' own positions."""
+    def centred(self, average: float) -> "Ladder":
+        return Ladder(self.start, self.hazard, self.position - np.float32(average))
+
+    def refitted(self, starts: Doubles, tallied: Doubles) -> "Ladder":
+        """From the expected counts of first states, and the moves that `level_chances` tallied."""
         classes, levels = self.start.shape
-        prior = Ladder.initial(levels, classes)
-        start = starts.reshape(classes, levels) + _PEOPLE_OF_PRIOR * prior.start
+        prior, moves = Ladder.initial(levels, classes), (tallied * self.moves[:, 0])[..., : self.start.size]
+        starts = starts.reshape(classes, levels)
+        shares = (starts.sum(axis=1, keepdims=True) + 1) / (starts.sum() + classes)
+        start = starts + (_PEOPLE_OF_PRIOR + _PRIOR_SHARE * starts.sum()) * prior.start * classes * shares
         counts = np.einsum("tscecf->tsef", moves[:TIED].reshape(STAGES, SIZES, classes, levels, classes, levels))
         climbs = np.stack([counts[:, :, : e + 1, e + 1 :].sum(axis=(1, 2, 3)) for e in range(levels - 1)], axis=1)
         visits = (counts.sum(axis=3) + counts.sum(axis=2))[..., :-1] / 2
         exposure = np.einsum("tse,s->te", visits, 2.0 ** np.arange(SIZES))
-        hazard = np.minimum((climbs + _STEPS_OF_PRIOR) / (exposure + _STEPS_OF_PRIOR / prior.hazard), 0.5)
-        # Levels stay in order and apart, so that 1 and E remain the two ends.
-        gaps = np.maximum(np.diff(positions), _LEAST_GAP / (levels - 1))
-        position = np.concatenate([[0], np.cumsum(gaps)]) / gaps.sum() - 0.5
-        return Ladder(*(np.asarray(array, np.float32) for array in (start / start.sum(), hazard, position)))
+        held = _STEPS_OF_PRIOR + _PRIOR_SHARE * exposure * prior.hazard
+        hazard = np.minimum((climbs + held) / (exposure + held / prior.hazard), 0.5)
+        ratings = (starts + moves.sum(axis=(0, 1)).reshape(classes, levels)).sum(axis=0)
+        refitted = Ladder((start / start.sum()).astype(np.float32), hazard.astype(np.float32), self.position)
+        return refitted.centred(np.average(self.position, weights=ratings))

@@ -110,10 +110,12 @@ def fit_paper(
     rounds: int = ROUNDS,
     start: PaperFit | None = None,
     solve: Solver | None = None,
+    climb: float = 0.0,
 ) -> PaperFit:
     """Fit parameters and levels in turn. `start` lends its parameters, and its levels if it has as many.
 
-    `solve` replaces our sweeps with another optimiser of the same objective.
+    `solve` replaces our sweeps with another optimiser of the same objective. `climb`, which the paper does not have,
+    is added to a user's squared errors for each level that they go up.
     """
     levels = 1 if variant == "lf" else settings.levels
     learned = variant in ("c", "d") and levels > 1
@@ -129,7 +131,7 @@ def fit_paper(
             parameters = solve(timelines, parameters, level + 1, penalties, 1)
         else:
             sweeper.sweep(parameters, level)
-        earlier, level = level, sweeper.relevel(parameters, personal=variant == "d") if learned else level
+        earlier, level = level, sweeper.relevel(parameters, variant == "d", climb) if learned else level
         # The community's one path stops moving long before the parameters do.
         settled = (learned and variant == "d") or np.abs(parameters.items[sample] - before).max() < _SETTLED
         converged = bool(settled and np.array_equal(earlier, level))
@@ -222,7 +224,7 @@ class _Sweeper:
         spread(items, self.item_starts, self.threads, _ROWS_AT_ONCE)
         self._move_means_to_alpha(p)
 
-    def relevel(self, p: Parameters, personal: bool) -> Levels:
+    def relevel(self, p: Parameters, personal: bool, climb: float) -> Levels:
         t, level = self.timelines, np.empty(len(self.timelines), np.int8)
 
         def costs(first: int, last: int) -> Floats:
@@ -234,7 +236,12 @@ class _Sweeper:
         def users(first: int, last: int) -> None:
             starts = t.starts[first : last + 1]
             rows = slice(starts[0], starts[-1])
-            best_paths(starts - starts[0], costs(first, last), self.tied[rows], level[rows])
+            cost, own = costs(first, last), starts - starts[0]
+            if climb:
+                rated, toll = np.diff(own) > 0, climb * np.arange(cost.shape[1], dtype=np.float32)
+                cost[own[1:][rated] - 1] += toll
+                cost[own[:-1][rated]] -= toll
+            best_paths(own, cost, self.tied[rows], level[rows])
 
         if personal:
             spread(users, t.starts, self.threads, _ROWS_AT_ONCE)

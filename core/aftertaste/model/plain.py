@@ -45,7 +45,6 @@ def plain_model(
     people = People(
         layout.mask(ITEM_BIAS),
         nothing,
-        nothing,
         nothing + np.float32(1 / PINNED),
         noise,
         noise,

@@ -12,7 +12,6 @@ from aftertaste.model.arrays import Floats
 from aftertaste.model.compiled import spread
 from aftertaste.model.knowledge import Knowledge
 from aftertaste.model.lanes import width_of
-from aftertaste.model.rule import ITEM_BIAS
 from aftertaste.model.solver import accumulate
 from aftertaste.model.survey import CHANCES, RESIDUAL, WEIGHT, Survey, local
 from aftertaste.model.tags import Tags
@@ -65,21 +64,22 @@ def _moments(survey: Survey, known: Knowledge) -> Floats:
     """For each item, the weighted products of (1, period, how far along, rating with the level's part put back)."""
     t, threads = survey.part.timelines, known.settings.threads
     columns = np.zeros((len(t), 1, 8), np.float32)
-    curves = known.items.by_level[:, :, ITEM_BIAS] + known.items.alpha - known.quality[:, None]
+    positions = np.tile(known.ladder.position, known.layout.classes)
 
     def fill(first: int, last: int) -> None:
         starts, rows, steps = survey.part.between(first, last)
         records, counts, out = survey.records[rows], np.diff(starts), columns[rows, 0]
-        along = known.ladder.expected[steps.before]
-        along -= np.repeat(
-            np.diff(np.append(0, along.cumsum(dtype=np.float64))[starts]) / np.maximum(counts, 1), counts
-        )
-        level_part = np.einsum(
-            "ns,ns->n", records[:, CHANCES : CHANCES + curves.shape[1]], curves.take(steps.slot, axis=0)
-        )
+
+        def within_user(values: Floats) -> Floats:
+            means = np.diff(np.append(0, values.cumsum(dtype=np.float64))[starts]) / np.maximum(counts, 1)
+            centred: Floats = values - np.repeat(means.astype(np.float32), counts)
+            return centred
+
+        climbed = within_user(records[:, CHANCES : CHANCES + len(positions)] @ positions)
         root = np.sqrt(records[:, WEIGHT])
         out[:, _ONE], out[:, _PERIOD] = root, root * (steps.period - np.float32(8))
-        out[:, _ALONG], out[:, _RATING] = root * along, root * (records[:, RESIDUAL] + level_part)
+        out[:, _ALONG] = root * within_user(known.ladder.expected.take(steps.before))
+        out[:, _RATING] = root * (records[:, RESIDUAL] + climbed * known.mean_shift.take(steps.slot))
 
     def add(first: int, last: int) -> Floats:
         starts, among = local(t.by_item[0], first, last)

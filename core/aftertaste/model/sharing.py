@@ -1,6 +1,7 @@
 """What items have in common: the prior of an item's quality or shift, from what is known without its ratings.
 
-    value = intercept + popularity and quality terms + traits . w + its categories' effects + its words' effects + own
+    quality = intercept + popularity terms + traits . w + its categories' effects + its words' effects + own
+    shift   = intercept + w * quality                   + its categories' effects + its words' effects + own
 
 Each group of effects, and `own`, has a variance learned from the ratings by MacKay's fixed point. So a thin or unseen
 item borrows from its like as far as that has proved true on this site.
@@ -11,33 +12,35 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from aftertaste.model.arrays import Floats
+from aftertaste.model.arrays import Floats, Longs
 from aftertaste.model.tags import Matrix, Tags
 
 # The groups of effects. The intercept's variance is fixed.
 INTERCEPT, GENERAL, TRAITS, CATEGORIES, WORDS = range(5)
 GROUPS = 5
 FIRST_VARIANCES = np.array([1, 0.01, 0.01, 0.02, 0.003], np.float32)
-# The dense columns: 1, popularity, its square, quality (0 when quality itself is explained), and then the traits.
-QUALITY = 3
 _LEAST_VARIANCE = 1e-7
 
 
 @dataclass(frozen=True)
 class Design:
-    """Items, and the unknown item, by effects. Its quality column is filled in for each use."""
+    """Items, and the unknown item, by effects: an intercept, general columns, traits, and then tags."""
 
     dense: Floats
     tags: Matrix
     by_tag: Matrix
-    group: np.ndarray
+    group: Longs
 
     @classmethod
-    def of(cls, describing: Floats, tags: Tags) -> "Design":
-        popularity = describing[:, :1]
-        dense = np.hstack([np.ones_like(popularity), popularity, popularity**2 / 2, 0 * popularity, describing[:, 1:]])
-        sizes = [1, QUALITY, describing.shape[1] - 1, tags.categories, len(tags.vocabulary)]
+    def for_quality(cls, popularity: Floats, traits: Floats, tags: Tags) -> "Design":
+        dense = np.column_stack([np.ones_like(popularity), popularity, popularity**2 / 2, traits])
+        sizes = [1, 2, traits.shape[1], tags.categories, len(tags.vocabulary)]
         return cls(dense, tags.matrix, Matrix(tags.matrix.T), np.repeat(np.arange(GROUPS), sizes))
+
+    def for_shifts(self, quality: Floats) -> "Design":
+        """Popularity and traits are left out: they tell who rates an item, and would pass that off as a shift."""
+        group = np.concatenate([[INTERCEPT, GENERAL], self.group[self.dense.shape[1] :]])
+        return Design(np.column_stack([np.ones_like(quality), quality]), self.tags, self.by_tag, group)
 
     def explain(self, effects: Floats) -> Floats:
         split = self.dense.shape[1]
@@ -58,6 +61,7 @@ class Design:
 class Shared:
     """The effects, their posterior variances, and the groups' prior variances."""
 
+    design: Design
     effects: Floats
     doubt: Floats
     variances: Floats
@@ -82,7 +86,7 @@ def share(design: Design, evidence: Floats, weight: Floats, variances: Floats, s
     freedom = np.bincount(design.group, seen * doubt, GROUPS)
     learned = next_variance(squares, freedom, variances)
     learned[INTERCEPT] = variances[INTERCEPT]
-    return Shared(effects.astype(np.float32), doubt, learned)
+    return Shared(design, effects.astype(np.float32), doubt, learned)
 
 
 def next_variance(squares: np.ndarray, freedom: np.ndarray, variance: Floats) -> Floats:

@@ -63,7 +63,7 @@ class Tally:
     variogram: Doubles
     first_states: Doubles
     moves: Doubles
-    # Squares before and after the users' weights, and the degrees of freedom that those weights used.
+    # Squares before and after the users' weights, the degrees of freedom that those used, and squares after the mood.
     noise: Doubles
     # The users' weights, summed over their ratings.
     weights: Doubles
@@ -116,7 +116,7 @@ def survey(part: Part, known: Knowledge, with_variogram: bool) -> Survey:
         if with_variogram:
             gaps = variogram(starts, t.time[rows], reading.residual + standing.swing, weight * sampled)
         freedom = (1 - standing.variance[counts > 0] * known.ridge).sum()
-        noise = [standing.raw_squares.sum(), standing.squares.sum(), freedom]
+        noise = [standing.raw_squares.sum(), standing.squares.sum(), freedom, standing.free_noise @ standing.free_noise]
         people = np.stack(
             [table[sampled] for table in (standing.weights, standing.variance, standing.prior, standing.chosen)], axis=1
         )

@@ -115,7 +115,9 @@ def train(
         paths = find_paths(model, timelines)
         report("fitting the ranking", 0.9)
         earlier = previous.ranker if previous else None
-        ranker = fit_ranker(timelines, categories, paths.level, settings.levels, trial, earlier, settings.threads)
+        ranker = fit_ranker(
+            timelines, categories, paths.level, settings.levels, trial, earlier, settings.threads, tags=fitter.tags
+        )
     report("done", 1.0)
     return Training(Snapshot(model, ranker, baseline), paths, validation, trial_rounds + final.rounds, final.converged)
 

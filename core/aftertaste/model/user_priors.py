@@ -19,11 +19,13 @@ FACTOR_VARIANCE = 0.05
 # A step up changes an eq. 2 parameter by this share of its variance among users or items.
 STEP_SHARE = 0.01
 _LEAST_NOISE = 1e-3
+# A shift's weight is how far up the ladder the user is, against others with as many ratings.
+_LEVEL_VARIANCE = 0.04
 
 
 def initial_people(layout: Layout, terms: frozenset[Term]) -> People:
     variance = np.full(layout.wide, 1 / PINNED, np.float32)
-    variance[USER_BIAS], variance[layout.factors], variance[layout.shifts] = 0.2, FACTOR_VARIANCE, 0.08
+    variance[USER_BIAS], variance[layout.factors] = 0.2, FACTOR_VARIANCE
     if Term.SENSITIVITY in terms:
         variance[ITEM_BIAS], variance[layout.popularity] = 0.05, 0.003
     if Term.TRAITS in terms:
@@ -31,7 +33,6 @@ def initial_people(layout: Layout, terms: frozenset[Term]) -> People:
     nothing, mood = layout.mask(), np.zeros(MOODS, np.float32)
     return People(
         layout.mask(ITEM_BIAS),
-        nothing,
         nothing,
         variance,
         0.5,
@@ -55,40 +56,36 @@ def stepping(layout: Layout, variance: Floats, noise: float, bias_lane: int | No
 
 
 def refit_people(
-    people: People, layout: Layout, terms: frozenset[Term], tally: Tally, ratings: int, item_freedom: float
+    people: People,
+    layout: Layout,
+    terms: frozenset[Term],
+    tally: Tally,
+    ratings: int,
+    item_freedom: float,
+    listening: bool,
 ) -> People:
     weights, variances, prior, chosen = np.concatenate(tally.people).transpose(1, 0, 2)
     free = people.variance > 10 / PINNED
     trust = np.maximum(1 - variances / people.variance, 0) * free
     # What each user's own ratings say, times the trust in it.
     said = trust * prior + (weights - prior) * free
-    base, slope, generosity = people.base.copy(), layout.mask(), layout.mask()
+    base, generosity = people.base.copy(), layout.mask()
     base[USER_BIAS] = said[:, USER_BIAS].sum() / (trust[:, USER_BIAS].sum() + 1)
     if Term.CHOICES in terms:
         design = np.column_stack([np.ones(len(chosen)), chosen])
         bias = _regress(design, said[:, USER_BIAS], trust[:, USER_BIAS], people.variance[USER_BIAS])
         base[USER_BIAS], generosity = bias[0], bias[1:]
-        # People like more what they choose more of: one slope serves all the traits.
-        picked = chosen[:, layout.traits]
-        precision = 1 / people.variance[layout.traits]
-        agree, size = (
-            ((picked * said[:, layout.traits]).sum(axis=0) @ precision),
-            ((picked**2 * trust[:, layout.traits]).sum(axis=0) @ precision),
-        )
-        slope[layout.traits] = agree / (size + 10) * free[layout.traits]
     variance = people.variance.copy()
     learned = next_variance(np.square(weights - prior).sum(axis=0), trust.sum(axis=0), variance)
     variance[free] = np.maximum(learned, 1e-4)[free]
-    # The shifts' lanes stand for the user's level, whose spread the ladder fixes.
-    variance[layout.shifts] = people.variance[layout.shifts]
-    raw_squares, squares, freedom = tally.noise
+    variance[layout.shifts] = _LEVEL_VARIANCE if listening else 1 / PINNED
+    raw_squares, squares, freedom, _ = tally.noise
     noise = max(squares / max(ratings - freedom - item_freedom, ratings / 4), _LEAST_NOISE)
     fitted_noise, raw_noise = max(squares / ratings, _LEAST_NOISE), max(raw_squares / ratings, _LEAST_NOISE)
     mood = fit_mood(tally.variogram) if tally.variogram.any() else people.mood
     return replace(
         people,
         base=base,
-        slope=slope,
         generosity=generosity,
         variance=variance,
         fitted_noise=float(fitted_noise),

@@ -46,9 +46,10 @@ class Standing(NamedTuple):
     loudness: Floats
     # Eq. 2's rows [users, 1, narrow].
     rows: Floats
-    # Per rating: what is left for eq. 2 to explain, and the mood that was taken out.
+    # Per rating: what is left for eq. 2 to explain, the mood that was taken out, and the noise that remains.
     target: Floats
     swing: Floats
+    free_noise: Floats
 
 
 class Reading(NamedTuple):
@@ -108,7 +109,6 @@ def find_standing(known: Knowledge, starts: Longs, rating: Floats, steps: Steps)
         doubts,
         chosen,
         people.base,
-        people.slope,
         people.generosity,
         people.raw_noise,
         people.noise,
@@ -134,7 +134,9 @@ def find_standing(known: Knowledge, starts: Longs, rating: Floats, steps: Steps)
         width,
         narrow,
     )
-    return Standing(weights, variance, prior, chosen, mood, raw_squares, squares, loudness, user_rows, presumed, target)
+    return Standing(
+        weights, variance, prior, chosen, mood, raw_squares, squares, loudness, user_rows, presumed, target, noise
+    )
 
 
 def find_levels(
@@ -175,7 +177,6 @@ def _set_priors(
     doubts: Floats,
     chosen: Floats,
     base: Floats,
-    slope: Floats,
     generosity: Floats,
     raw_noise: float,
     noise: float,
@@ -200,7 +201,7 @@ def _set_priors(
         # The first feature is always 1, so its lane is free to say how much the user has rated.
         average = with_lane(load(chosen, user, width) / (count + 3), USER_BIAS, np.log(count + 1) / 3 - 1)
         store(chosen, user, average)
-        store(prior, user, load(base, 0, width) + load(slope, 0, width) * average)
+        store(prior, user, load(base, 0, width))
         prior[user, USER_BIAS] += total(load(generosity, 0, width) * average)
     return prior, weight, squares
 
