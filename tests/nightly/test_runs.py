@@ -127,3 +127,10 @@ def test_a_second_trainer_shares_the_run_unless_it_lacks_a_rating(trained, confi
             post_ratings(trained, [Rating("new", "new", 3, 0)])
         second = train_now(trained, config, lambda *_: waiting.set())
     assert [first.result().version, second.version] == versions
+
+
+def test_a_later_releases_snapshot_is_refused(trained):
+    with trained.write() as connection:
+        connection.execute(schema.models.update().values(format=schema.models.c.format + 1))
+    with pytest.raises(DamagedSnapshot, match="later release"):
+        load_snapshot(trained, 1)

@@ -15,15 +15,13 @@ from aftertaste.store.bulk import read_columns
 from aftertaste.store.database import Database
 from aftertaste.store.errors import DamagedSnapshot, DatabaseUnavailable, NotFound
 from aftertaste.store.levels import UserLevels
-from aftertaste.store.snapshots import load_snapshot, pack
+from aftertaste.store.snapshots import as_snapshot, load_arrays, pack
 from aftertaste_trainer.gate import objection
 from aftertaste_trainer.lease import Progress, leased
 
 if TYPE_CHECKING:
-    from aftertaste.model.snapshot import Snapshot
-    from aftertaste.model.training import Training
-
     from aftertaste.model.ratings import Timelines
+    from aftertaste.model.training import Training
 
 _WAIT_SECONDS = 0.2
 _FITTING_FROM, _FITTING_TO = 0.1, 0.9  # as shares of the whole run
@@ -73,16 +71,19 @@ def _fit(
     database: Database, config: Config, live: models.ModelInfo | None, report: Progress
 ) -> tuple[models.Candidate, bool]:
     report("Reading ratings", 0)
-    with ThreadPoolExecutor(1) as background:
+    with ThreadPoolExecutor(2) as background:
         columns = background.submit(read_columns, database)
-        # Importing numba takes about as long as the database takes to send the ratings.
+        stored = background.submit(load_arrays, database, live.version) if live else None
+        # Importing the model's libraries takes about as long as the database takes to send all that.
+        from aftertaste.model.settings import Settings
         from aftertaste.model.snapshot import FORMAT_VERSION
         from aftertaste.model.training import train
-
-        from aftertaste.model.settings import Settings
         from aftertaste_trainer.analyses.nightly import nightly_findings
 
-        previous = _warm_start(database, live)
+        previous = None
+        if live and stored:
+            with suppress(DamagedSnapshot, NotFound):  # then the fit starts afresh
+                previous = as_snapshot(live.version, *stored.result())
         community = columns.result().community()
         del columns
 
@@ -105,13 +106,6 @@ def _fit(
         levels = _user_levels(community.timelines, training)
         metrics = _metrics(community.timelines, training, levels)
         return models.Candidate(packed.result(), levels, findings, metrics), finite
-
-
-def _warm_start(database: Database, live: models.ModelInfo | None) -> "Snapshot | None":
-    try:
-        return load_snapshot(database, live.version) if live else None
-    except (DamagedSnapshot, NotFound):
-        return None
 
 
 def _user_levels(timelines: "Timelines", training: "Training") -> UserLevels:

@@ -1,5 +1,8 @@
 """`aftertaste train`"""
 
+import atexit
+import gc
+
 import click
 
 from aftertaste_cli.options import database_option, json_option, progress_bar, show
@@ -19,6 +22,10 @@ def command(as_json: bool, **flags: object) -> None:
     Fits a model on all the stored ratings and publishes it, unless it is clearly worse than the live one or a rollback
     is in force. If another process is training, waits for it first.
     """
+    # Looking for cycles among the libraries' objects, as they load and at exit, costs more than storing the model.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
     from aftertaste.settings import load_config
     from aftertaste.store.database import open_database
     from aftertaste_cli.records import as_fields, describe_fit

@@ -74,14 +74,17 @@ def write_chunks(connection: Connection, version: int, data: Bytes) -> None:
 
 def load_snapshot(database: Database, version: int, folder: Path | None = None) -> "Snapshot":
     """A stored model, checked. Processes that name the same `folder` share one copy of it in memory."""
+    return as_snapshot(version, *load_arrays(database, version, folder))
+
+
+def as_snapshot(version: int, format_version: int, arrays: Arrays) -> "Snapshot":
     from aftertaste.model.snapshot import FORMAT_VERSION, Snapshot
 
-    format_version, arrays = load_arrays(database, version, folder)
     if format_version > FORMAT_VERSION:
         raise DamagedSnapshot(f"Model {version} was written by a later release of Aftertaste. Upgrade, or train again.")
     try:
         return Snapshot.from_arrays(arrays)
-    except (AftertasteError, KeyError, ValueError) as error:
+    except (AftertasteError, KeyError, TypeError, ValueError) as error:
         raise DamagedSnapshot(f"Model {version} cannot be read: {error}") from error
 
 
