@@ -78,7 +78,7 @@ def test_every_way_of_asking_gives_one_number(model, user):
 
 
 def test_lists_leave_out_rated_and_hidden_items_and_obey_filters(community, model, ratings, user):
-    everything = model.recommend(user, 1_000)
+    everything = model.recommend(user, None)
     rated = set(ratings.filter(user=user)["item"])
     assert set(everything["item"]) == set(community.item_ids) - rated - {"beer-009"}
     style = dict(zip(community.item_ids, community.item_styles, strict=True))
@@ -143,6 +143,8 @@ def test_lists_for_everyone(community, model):
         (lambda model: model.recommend({"beer-001": float("nan")}), "scale 1:5"),
         (lambda model: model.recommend(pl.DataFrame({"user": [1, 2], "item": "b", "rating": 3})), "one person"),
         (lambda model: model.predict_pairs(pl.DataFrame({"user": ["a", None], "item": "b"})), "Row 2"),
+        (lambda model: model.popular(2.5), "whole number"),
+        (lambda model: model.popular(at=pd.NaT), "must be a time"),
         (lambda model: model.similar("nothing"), "no item"),
     ],
 )

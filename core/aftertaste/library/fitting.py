@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from aftertaste.errors import AftertasteError
 from aftertaste.files.loading import Loaded, load_ratings
 from aftertaste.files.options import ImportOptions
 from aftertaste.files.times import DateOrder
@@ -55,17 +56,18 @@ def fit(
     options = ImportOptions(
         columns=dict(columns or {}),
         item_columns=dict(item_columns or {}),
-        scale=Scale.parse(scale)
-        if isinstance(scale, str)
-        else Scale(*scale)
-        if isinstance(scale, tuple | list)
-        else scale,
+        scale=_scale(scale),
         dates=dates,
         row_order=row_order,
         encoding=encoding,
         sheet=sheet,
     )
-    loaded = load_ratings(ratings, items, options)
+    try:
+        loaded = load_ratings(ratings, items, options)
+    except AftertasteError as error:
+        if " --" in str(error):
+            error.add_note("In Python, options are arguments of fit: row_order=True, columns={'user': 'reviewer'}.")
+        raise
     for what, reading in ("ratings", loaded.reading), ("items", loaded.item_reading):
         if reading and reading.rejected:
             reasons = "; ".join(f"{reason}: {count:,}" for reason, count in reading.reasons.items())
@@ -95,6 +97,12 @@ def fit(
     shown = [name or item for name, item in zip(names, loaded.item_ids, strict=True)]
     catalogue = Items(loaded.item_ids, shown, loaded.hidden, categories)
     return Recommender(Fitted(training.snapshot, outlook, catalogue, _users(loaded, rows), report), kind)
+
+
+def _scale(given: tuple[float, float] | str | Scale | None) -> Scale | None:
+    if given is None or isinstance(given, Scale):
+        return given
+    return Scale.parse(":".join(map(str, given)) if isinstance(given, tuple | list) else str(given))
 
 
 def _users(loaded: Loaded, rows: History) -> Users:

@@ -26,6 +26,8 @@ Moment = str | int | float | date | np.datetime64 | None
 def milliseconds(at: Moment) -> int | None:
     if at is None:
         return None
+    if at != at:
+        raise AftertasteError(f"at must be a time; got {at}.")
     if isinstance(at, np.datetime64):
         at = str(at.astype("datetime64[ms]"))
     elif isinstance(at, date) and not isinstance(at, datetime):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -16,7 +17,7 @@ from aftertaste.library.archive import Fitted, read_archive, write_archive
 from aftertaste.library.frames import Frame, Frames, as_kind, instants, kind_of
 from aftertaste.library.inputs import Moment, given_history, milliseconds, read_columns
 from aftertaste.library.site import Users, id_text, listed
-from aftertaste.model.arrays import Doubles, Floats
+from aftertaste.model.arrays import Doubles, Floats, Nums
 from aftertaste.model.model import Taste
 from aftertaste.model.ranking import growth
 from aftertaste.model.ranking.query import Query, Ranked
@@ -72,7 +73,7 @@ class Recommender:
     def recommend(
         self,
         user: Any,
-        limit: int = 10,
+        limit: int | None = 10,
         *,
         at: Moment = None,
         category: Any = None,
@@ -87,13 +88,13 @@ class Recommender:
 
         `candidates` ranks only those items, `level` lists as if at that level, and `variety` spreads over categories.
         """
-        if level is not None and not 1 <= level <= self._model.levels:
+        if level is not None and level not in range(1, self._model.levels + 1):
             raise AftertasteError(f"level must be from 1 to {self._model.levels}; got {level}.")
         query = self._query(limit, category, exclude_category)._replace(
             exclude=None if exclude is None else self._items.nums(exclude),
             candidates=None if candidates is None else self._items.nums(candidates),
             min_rating=min_rating,
-            level=level,
+            level=None if level is None else int(level),
             variety=variety,
         )
         cut, moment = _moments(at)
@@ -102,7 +103,9 @@ class Recommender:
         listing = self._listing(self._ranker.recommend(self._model, taste, moment, query))
         return self._frame(listing.with_columns(source=pl.repeat(source, pl.len())))
 
-    def recommend_all(self, users: Any = None, limit: int = 10, *, at: Moment = None, category: Any = None) -> Frame:
+    def recommend_all(
+        self, users: Any = None, limit: int | None = 10, *, at: Moment = None, category: Any = None
+    ) -> Frame:
         """The lists of many users, or of everyone, in one frame."""
         ids = self._fitted.users.ids if users is None else listed(users)
         query, (cut, moment) = self._query(limit, category), _moments(at)
@@ -170,7 +173,7 @@ class Recommender:
             timeline=self._frame(timeline),
         )
 
-    def grow_into(self, user: Any, limit: int = 10, *, at: Moment = None, category: Any = None) -> Frame:
+    def grow_into(self, user: Any, limit: int | None = 10, *, at: Moment = None, category: Any = None) -> Frame:
         """Items that they are not ready for yet, with the `level` at which each pays off."""
         query, (cut, moment) = self._query(limit, category), _moments(at)
         taste = self._known_taste(user, cut)
@@ -208,10 +211,9 @@ class Recommender:
         if direction not in ("experts", "beginners"):
             raise AftertasteError(f"direction is 'experts' or 'beginners'; got {direction!r}.")
         shifts, sign = self._model.shifts, 1 if direction == "experts" else -1
-        query = self._query(self._model.items if limit is None else limit, category)
-        wanted = query.allowed & (shifts.ratings >= min_ratings) & (sign * shifts.shift >= 0)
-        order = np.argsort(-shifts.shift, kind="stable").astype(np.int32)[::sign]
-        nums = order[wanted[order]][: query.limit]
+        wanted = self._items.allowed(category) & (shifts.ratings >= min_ratings) & (sign * shifts.shift >= 0)
+        order = self._by_shift[::sign]
+        nums = order[wanted[order]][: self._query(limit, None).limit]
         return self._frame(
             {
                 **self._items.columns(nums),
@@ -235,17 +237,17 @@ class Recommender:
         mean, low, high = (self._clip(line[0]) for line in self._model.curves(nums))
         return self._frame({"level": np.arange(1, len(mean) + 1), "rating": mean, "low": low, "high": high})
 
-    def similar(self, item: Any, limit: int = 10, *, category: Any = None) -> Frame:
+    def similar(self, item: Any, limit: int | None = 10, *, category: Any = None) -> Frame:
         """Items that the same people rate close together, or that share its categories and appeal."""
         ranked = self._ranker.similar(self._model, self._items.num(item), self._query(limit, category))
         return self._frame({**self._items.columns(ranked.item), "similarity": ranked.score})
 
-    def popular(self, limit: int = 10, *, at: Moment = None, category: Any = None) -> Frame:
+    def popular(self, limit: int | None = 10, *, at: Moment = None, category: Any = None) -> Frame:
         """The most rated items. `score` is the number of ratings."""
         ranked = self._ranker.popular(self._model, _moments(at)[1], self._query(limit, category))
         return self._frame({**self._items.columns(ranked.item), "score": ranked.score})
 
-    def trending(self, limit: int = 10, *, at: Moment = None, category: Any = None) -> Frame:
+    def trending(self, limit: int | None = 10, *, at: Moment = None, category: Any = None) -> Frame:
         """The items most rated lately, counted back from the latest rating up to `at`."""
         ranked = self._ranker.trending(self._model, _moments(at)[1], self._query(limit, category))
         return self._frame({**self._items.columns(ranked.item), "score": ranked.score})
@@ -253,6 +255,10 @@ class Recommender:
     def save(self, path: str | PathLike[str], *, users: bool = True) -> None:
         """Write one file, for `aftertaste.load`. With `users=False` it holds no user ids and no histories."""
         write_archive(Path(path).expanduser(), self._fitted if users else replace(self._fitted, users=Users.nobody()))
+
+    @cached_property
+    def _by_shift(self) -> Nums:
+        return np.argsort(-self._model.shifts.shift, kind="stable").astype(np.int32)
 
     def _taste(self, user: Any, cut: int | None) -> Taste:
         if hasattr(user, "items") or hasattr(user, "columns"):
@@ -271,10 +277,11 @@ class Recommender:
             raise AftertasteError(f"{whose} has no ratings{'' if cut is None else ' by then'} that the model knows of.")
         return taste
 
-    def _query(self, limit: int, category: Any, exclude_category: Any = None) -> Query:
-        if limit < 1:
-            raise AftertasteError(f"limit must be 1 or more; got {limit}.")
-        return Query(limit=min(limit, self._model.items), allowed=self._items.allowed(category, exclude_category))
+    def _query(self, limit: int | None, category: Any, exclude_category: Any = None) -> Query:
+        limit = self._model.items if limit is None else limit
+        if not isinstance(limit, int | np.integer) or limit < 1:
+            raise AftertasteError(f"limit must be a whole number from 1, or None for all; got {limit!r}.")
+        return Query(limit=min(int(limit), self._model.items), allowed=self._items.allowed(category, exclude_category))
 
     def _listing(self, ranked: Ranked) -> pl.DataFrame:
         reasons = word_reasons(ranked, self._items.names.__getitem__, self._model.categories.names)
