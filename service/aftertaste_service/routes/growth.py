@@ -200,7 +200,8 @@ class _Roster:
 
     def _count(self, categories: tuple[str, ...], level: int) -> Nums:
         peers = self.people.level == level
-        users, ratings = self.people.user[peers], self.people.ratings[peers]
+        users = self.people.user[peers]
+        ratings: Nums = self.people.ratings[peers]
         if not categories:
             return ratings
         items = np.flatnonzero(self.catalogue.within(categories)).astype(np.int32)

@@ -11,14 +11,15 @@ from aftertaste.model.ranking.network import Examples
 from aftertaste.model.ranking.words import Words
 from aftertaste.model.ratings import History, Timelines
 
-_EXAMPLES = 4000
+# Holding out many users at once would thin a small site's evidence, so they take two turns, and each gathers it anew.
+# A large site needs only one, and each of its examples costs more.
+_LARGE = 1_000_000
+_EXAMPLES_A_TURN = 4000
 _HELD, _STRIDE, _AHEAD = 50, 5, 10  # a user's latest ratings are held out, and cut every few to predict the next ones
 _CANDIDATES, _STRAYS = 48, 6  # in an example; the strays are drawn from the whole catalogue
 # Items off the shortlist count for little: enough to order them sensibly when a filter or a deep page reaches them.
 _OFF_LIST = 0.03
 _DISLIKED = 0.6
-# Holding out many users at once would thin the evidence, so small sites take turns. Each turn gathers it anew.
-_MOST_FOLDS, _RATINGS_OVER_FOLDS = 5, 600_000
 
 
 def collect_examples(
@@ -27,26 +28,26 @@ def collect_examples(
     random = np.random.default_rng(0)
     held = np.minimum(_HELD, timelines.counts // 2)
     # Active users ask for most lists, and each gives more to learn from.
-    turn = np.argsort(random.exponential(size=len(held)) / np.clip(timelines.counts, 1, _HELD) ** 3, kind="stable")
-    turn = turn[held[turn] > 0]
-    users = turn[np.cumsum(-(-held[turn] // _STRIDE)) <= _EXAMPLES]
-    folds = min(len(users), int(np.clip(_RATINGS_OVER_FOLDS // max(len(timelines), 1), 1, _MOST_FOLDS)))
+    queue = np.argsort(random.exponential(size=len(held)) / np.clip(timelines.counts, 1, _HELD) ** 3, kind="stable")
+    queue = queue[held[queue] > 0]
+    cuts, turns = -(-held // _STRIDE), min(len(queue), 1 if len(timelines) > _LARGE else 2)
+    users = queue[np.cumsum(cuts[queue]) <= turns * _EXAMPLES_A_TURN]
 
-    shape = (_EXAMPLES, _CANDIDATES)
+    shape = (int(cuts[users].sum()), _CANDIDATES)
     examples = Examples(np.zeros((*shape, FEATURES), np.float32), *np.zeros((2, *shape), np.float32))
-    strays = random.integers(max(timelines.items, 1), size=(_EXAMPLES, _STRAYS), dtype=np.int32)
+    strays = random.integers(max(timelines.items, 1), size=(shape[0], _STRAYS), dtype=np.int32)
     count = 0
-    for fold in range(folds):
+    for turn in range(turns):
         keep = np.ones(len(timelines), np.bool_)
-        for user in users[fold::folds]:
+        for user in users[turn::turns]:
             keep[timelines.starts[user + 1] - held[user] : timelines.starts[user + 1]] = False
         evidence = gather(timelines.select(keep), categories, words, level[keep], levels, threads)
-        for user in users[fold::folds]:
+        for user in users[turn::turns]:
             history, path = timelines.history(user), level[timelines.starts[user] :]
             for cut in range(len(history.item) - held[user], len(history.item), _STRIDE):
                 _add(examples, count, evidence, categories, history, cut, int(path[cut - 1]), strays[count])
                 count += 1
-    return Examples(*(column[:count] for column in examples))
+    return examples
 
 
 def _add(

@@ -53,15 +53,16 @@ def fit_ranker(
 
 def fit_enjoyment(evidence: Evidence, trial: Trial | None) -> Floats:
     """A logistic regression of "at or above the user's mean" on the predicted margin, over held-out ratings."""
-    margins, liked = [np.zeros(0)], [np.zeros(0)]
+    margins: list[float] = []
+    liked: list[bool] = []
     if trial is not None:
         users = np.flatnonzero(trial.held.counts)
         for user in users[:: 1 + len(users) // _TRIAL_USERS]:
             past, held = trial.past.history(user), trial.held.history(user)
             usual = usual_rating(past.rating, evidence.mean)
-            margins.append(trial.model.predict(trial.model.taste(past), held.item, int(held.time[0])) - usual)
-            liked.append(held.rating >= usual)
-    constant, slope = _logistic(np.concatenate(margins) / evidence.deviation, np.concatenate(liked))
+            margins += (trial.model.predict(trial.model.taste(past), held.item, int(held.time[0])) - usual).tolist()
+            liked += (held.rating >= usual).tolist()
+    constant, slope = _logistic(np.array(margins) / evidence.deviation, np.array(liked, np.float64))
     # However noisy the held-out ratings, a higher prediction never counts against an item.
     return np.array([constant, max(slope, 0.5) / evidence.deviation], np.float32)
 

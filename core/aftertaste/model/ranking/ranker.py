@@ -56,6 +56,8 @@ class Ranker:
 
     def recommend(self, model: Model, taste: Taste, at: int, query: Query = _FIRST_PAGE) -> Ranked:
         """Unrated items for one user. Someone with no ratings gets what is popular and well rated."""
+        if query.allowed is not None and len(query.allowed) != model.items:
+            raise ValueError("`allowed` needs an entry for each of the model's items")
         found, predicted, scores = self._score(model, taste, at, query.level)
         wanted = query.offset + query.limit
         if wanted <= found.listed and query.exclude is None and query.candidates is None and not query.variety:
@@ -155,7 +157,8 @@ class Ranker:
         def trend(items: Nums) -> Floats:
             if at < log.end:
                 return log.trends(items, log.known(at))[:, column].copy()
-            return profiles[np.minimum(items, log.items), column]
+            present: Floats = profiles[np.minimum(items, log.items), column]
+            return present
 
         top = NO_ITEMS if at < log.end or query.variety else self._charts[column]
         predict = _predictor(model, model.taste(History.empty()), at, query)
