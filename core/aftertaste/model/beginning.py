@@ -61,10 +61,8 @@ def begin(
         centre = sums.sum() / total
         spread = float(np.sqrt(max(squares[0] / total - centre**2, 0)))
         spread = spread if spread > 1e-3 * abs(centre) and spread > 0 else 1.0
-        rng, lanes = np.random.default_rng(settings.seed), slice(layout.factors.start, layout.shifts.stop)
+        rng, lanes = np.random.default_rng(settings.seed), layout.factors
         means[:, lanes] = 0.3 * rng.standard_normal(means[:, lanes].shape, np.float32)
-        # Classes must start apart, or nothing would ever part them.
-        means[:, layout.shifts] *= settings.classes > 1
         means[:, ITEM_BIAS] = (sums - counts * centre) / spread / (counts + 3)
     features, lengths = _describe(ratings, settings, counts, earlier_traits)
     blank = Items(

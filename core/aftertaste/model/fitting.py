@@ -8,6 +8,7 @@ import numpy as np
 
 from aftertaste.model.arrays import Floats, Longs
 from aftertaste.model.beginning import Memory, begin
+from aftertaste.model.classes import split_into_classes
 from aftertaste.model.item_priors import ItemPrior, refit_item_prior
 from aftertaste.model.items import ItemProblem, curve_basis, solve_items
 from aftertaste.model.knowledge import Calendar, Knowledge
@@ -61,6 +62,18 @@ def fit(
     always_listen: bool = False,
 ) -> Fit:
     known, memory, means, users = begin(ratings, settings, start)
+    if settings.classes > 1 and not start:
+        single = fit(
+            ratings, tags, replace(settings, classes=1), None, rounds // 2, lambda done: None, always_listen=True
+        )
+        assert single.surveys is not None
+        means = split_into_classes(single.surveys, single.known, single.means, known.layout)
+        basis = curve_basis(known.layout, known.ladder.position)
+        known = replace(
+            known, items=item_tables(known.layout, known.items, means, 0 * means, basis), listening=settings.levels > 1
+        )
+    # Classes may shift in opposite ways, which the test of progression would not see.
+    always_listen |= settings.classes > 1
     parts = ratings.map(Part.of, known, _SAMPLED_USERS / users)
     features, layout = known.items.features, known.layout
     design = Design.for_quality(features[:, layout.popularity], features[:, layout.traits], tags)

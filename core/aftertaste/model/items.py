@@ -19,8 +19,10 @@ def curve_basis(layout: Layout, position: Floats) -> Floats:
     """[states, lanes]: an item's bias in a state is its quality plus this row times its shifts and bends."""
     basis = np.zeros((layout.classes, layout.levels, layout.solved), np.float32)
     along = np.linspace(0, np.pi, layout.levels)
-    for ladder in range(layout.classes):
-        basis[ladder, :, layout.shifts.start + ladder] = position
+    # Classes start alike, at level 1, and part as they climb.
+    basis[:, :, layout.shifts] = (
+        np.eye(layout.classes)[:, None] * (position - position[0])[:, None] + position[0] / layout.classes
+    )
     # Bends are zero at both ends, so a shift is exactly level E less level 1.
     for wave, lane in enumerate(range(layout.bends.start, layout.bends.stop), 1):
         basis[:, :, lane] = np.sin(wave * along) / 2

@@ -92,8 +92,7 @@ class Ladder:
         classes, levels = self.start.shape
         prior, moves = Ladder.initial(levels, classes), (tallied * self.moves[:, 0])[..., : self.start.size]
         starts = starts.reshape(classes, levels)
-        shares = (starts.sum(axis=1, keepdims=True) + 1) / (starts.sum() + classes)
-        start = starts + (_PEOPLE_OF_PRIOR + _PRIOR_SHARE * starts.sum()) * prior.start * classes * shares
+        start = starts + (_PEOPLE_OF_PRIOR + _PRIOR_SHARE * starts.sum()) * prior.start
         counts = np.einsum("tscecf->tsef", moves[:TIED].reshape(STAGES, SIZES, classes, levels, classes, levels))
         climbs = np.stack([counts[:, :, : e + 1, e + 1 :].sum(axis=(1, 2, 3)) for e in range(levels - 1)], axis=1)
         visits = (counts.sum(axis=3) + counts.sum(axis=2))[..., :-1] / 2

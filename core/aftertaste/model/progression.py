@@ -13,7 +13,7 @@ from aftertaste.model.compiled import spread
 from aftertaste.model.knowledge import Knowledge
 from aftertaste.model.lanes import width_of
 from aftertaste.model.solver import accumulate
-from aftertaste.model.survey import CHANCES, RESIDUAL, WEIGHT, Survey, local
+from aftertaste.model.survey import CHANCES, RESIDUAL, WEIGHT, Survey, local, within_user
 from aftertaste.model.tags import Tags
 from aftertaste.model.workers import ROWS_AT_ONCE, Parts
 
@@ -68,17 +68,12 @@ def _moments(survey: Survey, known: Knowledge) -> Floats:
 
     def fill(first: int, last: int) -> None:
         starts, rows, steps = survey.part.between(first, last)
-        records, counts, out = survey.records[rows], np.diff(starts), columns[rows, 0]
+        records, out = survey.records[rows], columns[rows, 0]
 
-        def within_user(values: Floats) -> Floats:
-            means = np.diff(np.append(0, values.cumsum(dtype=np.float64))[starts]) / np.maximum(counts, 1)
-            centred: Floats = values - np.repeat(means.astype(np.float32), counts)
-            return centred
-
-        climbed = within_user(records[:, CHANCES : CHANCES + len(positions)] @ positions)
+        climbed = within_user(records[:, CHANCES : CHANCES + len(positions)] @ positions, starts)
         root = np.sqrt(records[:, WEIGHT])
         out[:, _ONE], out[:, _PERIOD] = root, root * (steps.period - np.float32(8))
-        out[:, _ALONG] = root * within_user(known.ladder.expected.take(steps.before))
+        out[:, _ALONG] = root * within_user(known.ladder.expected.take(steps.before), starts)
         out[:, _RATING] = root * (records[:, RESIDUAL] + climbed * known.mean_shift.take(steps.slot))
 
     def add(first: int, last: int) -> Floats:

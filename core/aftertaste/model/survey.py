@@ -56,6 +56,14 @@ def local(starts: Longs, first: int, last: int) -> tuple[Longs, slice]:
     return starts[first : last + 1] - starts[first], slice(starts[first], starts[last])
 
 
+def within_user(values: Floats, starts: Longs) -> Floats:
+    """Each value less the mean of its user's."""
+    counts = np.diff(starts)
+    means = np.diff(np.append(0, values.cumsum(dtype=np.float64))[starts]) / np.maximum(counts, 1)
+    centred: Floats = values - np.repeat(means.astype(np.float32), counts)
+    return centred
+
+
 @dataclass(frozen=True)
 class Tally:
     # Weights and weighted residuals [2, periods, ages].
@@ -109,6 +117,12 @@ def survey(part: Part, known: Knowledge, with_variogram: bool) -> Survey:
             layout.states,
             records[rows],
         )
+        if layout.classes > 1:
+            _keep_likeliest_class(
+                records[rows, CHANCES : CHANCES + layout.states],
+                np.repeat(reading.ladder, np.diff(starts)),
+                layout.levels,
+            )
         path[rows] = reading.path
         users[first:last, 0, own], users[first:last, 1, own] = standing.weights[:, own], standing.variance[:, own]
         counts, sampled = np.diff(starts), part.sampled[first:last]
@@ -136,6 +150,12 @@ def survey(part: Part, known: Knowledge, with_variogram: bool) -> Survey:
     return Survey(
         part, records, path, users, reduce(operator.add, spread(job, t.starts, known.settings.threads, ROWS_AT_ONCE))
     )
+
+
+def _keep_likeliest_class(chances: Floats, ladder: Levels, levels: int) -> None:
+    """Items' equations take the lanes' variances but not their covariances, and doubt between classes has large ones."""
+    chances *= np.arange(chances.shape[1]) // levels == ladder[:, None]
+    chances /= np.maximum(chances.sum(axis=1, keepdims=True), 1e-20)
 
 
 @kernel

@@ -21,6 +21,8 @@ STEP_SHARE = 0.01
 _LEAST_NOISE = 1e-3
 # A shift's weight is how far up the ladder the user is, against others with as many ratings.
 _LEVEL_VARIANCE = 0.04
+# With several classes, it also says which one they are in.
+_CLASS_VARIANCE = 0.15
 
 
 def initial_people(layout: Layout, terms: frozenset[Term]) -> People:
@@ -78,7 +80,7 @@ def refit_people(
     variance = people.variance.copy()
     learned = next_variance(np.square(weights - prior).sum(axis=0), trust.sum(axis=0), variance)
     variance[free] = np.maximum(learned, 1e-4)[free]
-    variance[layout.shifts] = _LEVEL_VARIANCE if listening else 1 / PINNED
+    variance[layout.shifts] = (_LEVEL_VARIANCE if layout.classes == 1 else _CLASS_VARIANCE) if listening else 1 / PINNED
     raw_squares, squares, freedom, _ = tally.noise
     noise = max(squares / max(ratings - freedom - item_freedom, ratings / 4), _LEAST_NOISE)
     fitted_noise, raw_noise = max(squares / ratings, _LEAST_NOISE), max(raw_squares / ratings, _LEAST_NOISE)

@@ -1,0 +1,56 @@
+"""Where a fit with several classes of progression starts.
+
+From a random start the factors take the classes' differences for fixed tastes. So a model with one class is fitted
+first, and people are grouped by how its errors change as they climb, which a fixed taste cannot explain.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.cluster.vq import kmeans, vq
+from scipy.sparse.linalg import svds
+
+from aftertaste.model.arrays import Floats
+from aftertaste.model.knowledge import Knowledge
+from aftertaste.model.layout import Layout
+from aftertaste.model.rule import ITEM_BIAS
+from aftertaste.model.survey import CHANCES, RESIDUAL, WEIGHT, Survey, within_user
+from aftertaste.model.workers import Parts
+
+_SHIFT_VARIANCE = 0.3
+
+
+def split_into_classes(surveys: Parts[Survey], known: Knowledge, means: Floats, layout: Layout) -> Floats:
+    """The items' solved lanes in `layout`, from a one-class fit's `means`."""
+    scores, sizes = (
+        sparse.vstack(pieces, format="csr") for pieces in zip(*surveys.gather(_changes, known), strict=True)
+    )
+    apart = np.zeros((len(means), layout.classes), np.float32)
+    if min(scores.shape) > 2 * layout.classes and abs(scores).sum() > 0:
+        damp = [sparse.diags_array((sizes.sum(axis=axis) + 10) ** -0.5) for axis in (1, 0)]
+        users = svds(damp[0] @ scores @ damp[1], layout.classes - 1, random_state=known.settings.seed)[0]
+        group = vq(users, kmeans(users, layout.classes, seed=known.settings.seed)[0])[0]
+        member = np.eye(layout.classes)[group]
+        apart[:] = (scores.T @ member) / (sizes.T @ member + 1 / _SHIFT_VARIANCE)
+        apart -= apart.mean(axis=1, keepdims=True)
+    # The factors give back what they had taken of the difference.
+    root = np.sqrt(known.items.counts)[:, None]
+    factors = means[:, known.layout.factors]
+    taken = np.linalg.lstsq(factors * root, apart * root, rcond=1e-3)[0]
+    clean = factors @ taken
+    directions = np.linalg.svd(taken, full_matrices=False)[0][:, : layout.classes - 1]
+    lanes = np.zeros((len(means), layout.solved), np.float32)
+    lanes[:, ITEM_BIAS], lanes[:, layout.factors] = means[:, ITEM_BIAS], factors - factors @ directions @ directions.T
+    lanes[:, layout.shifts] = known.mean_shift[:, None] + apart + clean
+    return lanes
+
+
+def _changes(survey: Survey, known: Knowledge) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """Sampled users by items: the residual times how far above their own average level they were, and that squared."""
+    t, records = survey.part.timelines, survey.records
+    climbed = within_user(records[:, CHANCES : CHANCES + known.layout.levels] @ known.ladder.position, t.starts)
+    weighted = records[:, WEIGHT] * climbed
+
+    def matrix(values: Floats) -> sparse.csr_array:
+        return sparse.csr_array((values, t.item, t.starts), shape=(t.users, t.items + 1))[survey.part.sampled]
+
+    return matrix(weighted * records[:, RESIDUAL]), matrix(weighted * climbed)
