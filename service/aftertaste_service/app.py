@@ -12,6 +12,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from pydantic import TypeAdapter
 
 from aftertaste.settings import Config
+from aftertaste_service.direct import Shortcut
 from aftertaste_service.logs import RequestLog
 from aftertaste_service.middleware import Observe, OwnSiteOnly
 from aftertaste_service.problems import ProblemDocument, handle_problems
@@ -99,6 +100,7 @@ def create_app(
         docs_url=None,  # FastAPI's own pages load their scripts from another host
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # its spans would hold users' ids
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = state
@@ -106,6 +108,7 @@ def create_app(
     for router in ROUTERS:
         app.include_router(router)
     # The dashboard is mounted here.
+    app.add_middleware(Shortcut, routes=[route for router in ROUTERS for route in router.routes])
     if demo:
         app.add_middleware(OwnSiteOnly)
     elif settings.cors_origins:

@@ -1,15 +1,17 @@
-"""Routes that are called for every page view. FastAPI documents them, but its dependency solver is left out."""
+"""Routes that are called for every page view. FastAPI documents them, but its router and solver are bypassed."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, cast, get_origin
 from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
-from starlette.types import Receive, Scope, Send
+from starlette.routing import BaseRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from aftertaste_service.problems import refused
+from aftertaste.errors import AftertasteError
+from aftertaste_service.problems import Problem, as_problem, refused
 from aftertaste_service.routing import GuardedRoute, admit
 
 Result = TypeVar("Result")
@@ -25,11 +27,12 @@ class DirectRoute(GuardedRoute):
         self._lists = {name for name, field in fields.items() if get_origin(field.annotation) is list}
         self._defaults = None if any(field.is_required() for field in fields.values()) else self._params()
 
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["method"] != "GET":
-            return await super().handle(scope, receive, send)
-        visit = await admit(scope, self.access, names_user=True)
-        body = to_json(await self.endpoint(visit.user.id, self._parse(scope["query_string"]), visit))
+    async def answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            visit = await admit(scope, self.access, names_user=True)
+            body = to_json(await self.endpoint(visit.user.id, self._parse(scope["query_string"]), visit))
+        except (Problem, AftertasteError) as error:
+            return await as_problem(error, scope["path"]).response()(scope, receive, send)
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         await send({"type": "http.response.body", "body": body})
@@ -47,6 +50,21 @@ class DirectRoute(GuardedRoute):
             return self._params.model_validate(given)
         except ValidationError as error:
             raise refused(error.errors(), "query") from None
+
+
+class Shortcut:
+    """The innermost middleware. What it does not match, such as a HEAD, reaches the same endpoints through FastAPI."""
+
+    def __init__(self, app: ASGIApp, routes: Iterable[BaseRoute]) -> None:
+        self._app, self._routes = app, [route for route in routes if isinstance(route, DirectRoute)]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") == "GET":
+            for route in self._routes:
+                if found := route.path_regex.match(scope["path"]):
+                    scope["route"], scope["path_params"] = route, found.groupdict()
+                    return await route.answer(scope, receive, send)
+        await self._app(scope, receive, send)
 
 
 async def run(job: Callable[..., Result], *arguments: Any, long: bool) -> Result:

@@ -5,11 +5,8 @@ those very items, so there is never a repeat or a gap, and a cursor outlives cha
 """
 
 import struct
-import zlib
-from base64 import urlsafe_b64decode, urlsafe_b64encode
 from typing import Annotated, Any, NamedTuple
 
-import numpy as np
 from pydantic import Field, PlainValidator, WithJsonSchema, field_validator
 
 from aftertaste.files.values import EARLIEST, LATEST
@@ -30,7 +27,7 @@ class Position(NamedTuple):
 
 def _parse(text: Any) -> Position:
     try:
-        position = Position(*_LAYOUT.unpack(urlsafe_b64decode(str(text) + "==")))
+        position = Position(*_LAYOUT.unpack(bytes.fromhex(str(text))))
     except (ValueError, struct.error):
         raise ValueError(BAD_CURSOR) from None
     if not EARLIEST <= position.at <= LATEST:
@@ -57,8 +54,7 @@ class Page(Params):
         end = shown + self.limit
         if len(items) <= end:
             return slice(shown, end), None
-        packed = _LAYOUT.pack(end, _checksum(items[:end]), at)
-        return slice(shown, end), urlsafe_b64encode(packed).decode().rstrip("=")
+        return slice(shown, end), _LAYOUT.pack(end, _checksum(items[:end]), at).hex()
 
 
 class ShallowPage(Page):
@@ -82,4 +78,4 @@ class RankedPage(ShallowPage):
 
 
 def _checksum(items: Nums) -> int:
-    return zlib.crc32(np.sort(items).astype("<i4", copy=False).tobytes())
+    return hash(frozenset(items.tolist())) % 2**32  # unlike that of text, the same in every process

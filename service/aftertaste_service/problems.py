@@ -96,16 +96,16 @@ def handle_problems(app: FastAPI) -> None:
 
 
 async def _respond(request: Request, error: Exception) -> Response:
-    return _as_problem(request, error).response()
+    return as_problem(error, request.scope["path"]).response()
 
 
-def _as_problem(request: Request, error: Exception) -> Problem:
+def as_problem(error: Exception, path: str) -> Problem:
     match error:
         case Problem():
             return error
         case RequestValidationError():
             return refused(error.errors())
-        case HTTPException(status_code=404) if _lacks_an_id(request.scope["path"]):
+        case HTTPException(status_code=404) if _lacks_an_id(path):
             return invalid("path.id", "An id cannot be empty.")
         case HTTPException():
             return Problem(error.status_code, error.detail, headers=error.headers)

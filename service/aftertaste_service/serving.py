@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
-from aftertaste.model.model import Model
-from aftertaste.model.snapshot import Snapshot
 
 from aftertaste.files.values import now
 from aftertaste.model.arrays import Floats
+from aftertaste.model.model import Model
 from aftertaste.model.outlook import Outlook
 from aftertaste.model.ranking.query import Query
 from aftertaste.model.ranking.ranker import Ranker
 from aftertaste.model.ratings import History
+from aftertaste.model.snapshot import Snapshot
 from aftertaste.store.database import Database
 from aftertaste.store.models import read_findings
 from aftertaste.store.snapshots import load_snapshot
@@ -71,9 +71,9 @@ class Serving:
 
     def clip(self, ratings: Floats) -> list[Any]:
         """Onto the scale, as (nested) lists. In float64, where the scale's ends are exact."""
-        return cast(
-            list[Any], np.clip(ratings.astype(np.float64), self.model.scale.low, self.model.scale.high).tolist()
-        )
+        scale = self.model.scale
+        clipped: list[Any] = np.minimum(np.maximum(ratings.astype(np.float64), scale.low), scale.high).tolist()
+        return clipped
 
     def mean_rating(self, item: int) -> float | None:
         return float(self.model.means[item]) if self.model.counts[item] else None

@@ -3,13 +3,12 @@
 from collections import OrderedDict
 
 from aftertaste.model.model import Taste
-
 from aftertaste.model.ratings import History
 from aftertaste_service.serving import Serving
 
-# A rating takes about 40 bytes here, and a user as much as 50 ratings: 60 MB in all.
+# A rating takes about 40 bytes here, and a user's taste as much as 600 ratings: 60 MB in all.
 _MOST_RATINGS = 1_500_000
-_USER_OVERHEAD = 50
+_USER_OVERHEAD = 600
 _HEAVY = 1_500
 
 

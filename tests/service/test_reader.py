@@ -37,7 +37,7 @@ def test_reads_that_share_a_trip_each_get_their_own_user(database):
 
 def test_the_cache_of_users_is_bounded_and_keeps_the_recently_used():
     history = History(np.zeros(50, np.int32), np.zeros(50, np.float32), np.zeros(50, np.int64))
-    cache = UserCache(capacity=10_000)
+    cache = UserCache(capacity=65_000)
     for n in range(50_000):
         cache.put(User(f"u{n}", n, 1, history))
         cache.put(User(f"u{n}", n, 2, history))

@@ -4,15 +4,15 @@ A read joins the next trip and never the one under way, so it sees every write t
 """
 
 import asyncio
-import os
-import socket
 import sqlite3
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import psycopg
+from psycopg import pq
+from psycopg.adapt import Transformer
+from pydantic_core import to_json
 
 from aftertaste.model.ratings import History
 from aftertaste.model.scale import Scale
@@ -20,17 +20,18 @@ from aftertaste.store.database import Database
 from aftertaste.store.errors import DatabaseUnavailable
 from aftertaste.store.state import State
 
-_MOST_IN_A_TRIP = 64
+_MOST_IN_A_TRIP = 32
 _PACKED = np.dtype([("item", ">i4"), ("rating", ">f8"), ("time", ">i8")])
 _STATE = "SELECT live_version, catalogue_revision, keys_revision, scale_low, scale_high, held FROM state LIMIT 1"
-# The inner SELECTs hide the arrays' lengths from the planner, which would otherwise plan every trip afresh.
+_TRIP_NAME = b"aftertaste_trip"
+# $1 is a JSON list of [user id, revision]. Given arrays, whose lengths it sees, Postgres would plan every trip afresh.
 _TRIP = f"""
 SELECT state.*, found.user_num, found.revision, (
     SELECT string_agg(int4send(item_num) || float8send(rating) || int8send(time), '')
-    FROM ratings WHERE user_num = found.user_num AND found.revision <> asked.revision
+    FROM ratings WHERE user_num = found.user_num AND found.revision <> (asked.pair ->> 1)::bigint
 )
-FROM unnest((SELECT $1::text[]), (SELECT $2::bigint[])) WITH ORDINALITY AS asked (user_id, revision, place)
-LEFT JOIN LATERAL (SELECT user_num, revision FROM users WHERE user_id = asked.user_id LIMIT 1) AS found ON true
+FROM jsonb_array_elements($1) WITH ORDINALITY AS asked (pair, place)
+LEFT JOIN LATERAL (SELECT user_num, revision FROM users WHERE user_id = asked.pair ->> 0 LIMIT 1) AS found ON true
 CROSS JOIN ({_STATE}) AS state
 ORDER BY place
 """.encode()
@@ -69,7 +70,7 @@ class Reader:
     async def close(self) -> None:
         if self._courier is not None:
             await self._courier
-        await self._link.close()
+        self._link.close()
 
     async def _make_trips(self) -> None:
         while self._waiting:
@@ -93,48 +94,90 @@ class Reader:
         try:
             return await self._link.fetch(reads)
         except (psycopg.Error, sqlite3.Error) as error:
-            await self._link.close()
+            self._link.close()
             with self._database.reporting_outages():
                 raise error
 
 
 class _Postgres:
+    """Calls libpq directly: a cursor's work for each query is a large part of a whole request's."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._cursor: psycopg.AsyncRawCursor[Any] | None = None
+        self._connection: psycopg.Connection[Any] | None = None
+        self._socket, self._prepared = -1, False
+        self._received: pq.abc.PGresult | None = None
+        self._rows = Transformer()
+        self._arrival: asyncio.Future[pq.abc.PGresult] | None = None
 
     async def fetch(self, reads: list[_Read]) -> list[Any]:
-        if self._cursor is not None:
+        asked = to_json([(read.user_id, read.revision) for read in reads])
+        if self._connection is not None:
             try:
-                return await self._execute(self._cursor, reads)
+                return await self._ask(self._connection.pgconn, asked)
             except psycopg.OperationalError:
-                await self.close()  # The server may have restarted since the last trip, and be well.
-        await asyncio.to_thread(self._database.prepare)
-        address, options = self._database.address, self._database.connect_args
-        self._cursor = psycopg.AsyncRawCursor(
-            await psycopg.AsyncConnection.connect(address, autocommit=True, **options)
-        )
-        return await self._execute(self._cursor, reads)
+                self.close()  # The server may have restarted since the last trip, and be well.
+        self._connection = await asyncio.to_thread(self._connect)
+        self._socket, self._rows = self._connection.fileno(), Transformer(self._connection)
+        asyncio.get_running_loop().add_reader(self._socket, self._receive, self._connection.pgconn)
+        return await self._ask(self._connection.pgconn, asked)
 
-    async def close(self) -> None:
-        if self._cursor is not None:
-            cursor, self._cursor = self._cursor, None
-            await cursor.connection.close()
+    def close(self) -> None:
+        if self._connection is not None:
+            asyncio.get_running_loop().remove_reader(self._socket)
+            self._connection.close()
+            self._connection, self._prepared, self._received = None, False, None
 
-    async def _execute(self, cursor: psycopg.AsyncRawCursor[Any], reads: list[_Read]) -> list[Any]:
-        # Cancelling a query needs the server's help, which a frozen server does not give.
-        timer = asyncio.get_running_loop().call_later(self._database.timeout, _hang_up, cursor.connection)
+    def _connect(self) -> psycopg.Connection[Any]:
+        self._database.prepare()
+        connection = psycopg.connect(self._database.address, **self._database.connect_args)
+        # A trip fits in the socket's buffer, so sending never waits.
+        connection.pgconn.nonblocking = 0
+        return connection
+
+    async def _ask(self, link: pq.abc.PGconn, asked: bytes) -> list[Any]:
+        if not self._prepared:
+            link.send_prepare(_TRIP_NAME, _TRIP)
+            await self._result()
+            self._prepared = True
+        link.send_query_prepared(_TRIP_NAME, [asked], result_format=pq.Format.BINARY)
+        result = await self._result()
+        self._rows.set_pgresult(result)
+        return self._rows.load_rows(0, result.ntuples, tuple)
+
+    async def _result(self) -> pq.abc.PGresult:
+        loop = asyncio.get_running_loop()
+        self._arrival = loop.create_future()
+        timer = loop.call_later(self._database.timeout, self._give_up)
         try:
-            asked = [read.user_id for read in reads], [read.revision for read in reads]
-            await cursor.execute(_TRIP, asked, prepare=True, binary=True)
-            return await cursor.fetchall()
-        except psycopg.OperationalError:
-            if asyncio.get_running_loop().time() < timer.when():
-                raise
-            await self.close()
-            raise DatabaseUnavailable(f"The database {self._database} did not answer in time.") from None
+            result = await self._arrival
         finally:
             timer.cancel()
+        if result.status == pq.ExecStatus.FATAL_ERROR:
+            raise psycopg.OperationalError(result.get_error_message())
+        return result
+
+    def _receive(self, link: pq.abc.PGconn) -> None:
+        """A query is over when libpq gives None after its result."""
+        try:
+            link.consume_input()
+        except psycopg.OperationalError as error:
+            return self._fail(error)
+        while not link.is_busy():
+            if (result := link.get_result()) is None:
+                if self._received and self._arrival and not self._arrival.done():
+                    self._arrival.set_result(self._received)
+                self._received = None
+                return
+            self._received = result
+
+    def _give_up(self) -> None:
+        self._fail(DatabaseUnavailable(f"The database {self._database} did not answer in time."))
+
+    def _fail(self, error: Exception) -> None:
+        self.close()
+        if self._arrival and not self._arrival.done():
+            self._arrival.set_exception(error)
 
 
 class _Sqlite:
@@ -145,7 +188,7 @@ class _Sqlite:
     async def fetch(self, reads: list[_Read]) -> list[Any]:
         return await asyncio.to_thread(self._fetch, reads)
 
-    async def close(self) -> None:
+    def close(self) -> None:
         if self._connection is not None:
             self._connection.close()
             self._connection = None
@@ -166,11 +209,6 @@ class _Sqlite:
                     packed = np.array(ratings.fetchall(), _PACKED).tobytes()
                 rows.append((*state, *(user or (None, None)), packed))
         return rows
-
-
-def _hang_up(connection: psycopg.AsyncConnection[Any]) -> None:
-    with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(connection.fileno())) as line:
-        line.shutdown(socket.SHUT_RDWR)
 
 
 @lru_cache(maxsize=1)
