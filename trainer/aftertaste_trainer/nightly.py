@@ -94,7 +94,9 @@ def _fit(
             Settings(config.levels, config.factors, config.classes, config.seed, config.threads),
             previous=previous,
             names=community.names,
-            progress=lambda stage, done: report(stage, _FITTING_FROM + (_FITTING_TO - _FITTING_FROM) * done),
+            progress=lambda stage, done: report(
+                stage.capitalize(), _FITTING_FROM + (_FITTING_TO - _FITTING_FROM) * done
+            ),
         )
 
         report("Storing the model", _FITTING_TO)
