@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 
 from aftertaste.settings import Config
 from aftertaste_service.direct import Shortcut
+from aftertaste_service.dashboard.routes import mount as mount_dashboard
 from aftertaste_service.logs import RequestLog
 from aftertaste_service.middleware import Observe, OwnSiteOnly
 from aftertaste_service.problems import ProblemDocument, handle_problems
@@ -107,7 +108,7 @@ def create_app(
     handle_problems(app)
     for router in ROUTERS:
         app.include_router(router)
-    # The dashboard is mounted here.
+    mount_dashboard(app, demo)
     app.add_middleware(Shortcut, routes=[route for router in ROUTERS for route in router.routes])
     if demo:
         app.add_middleware(OwnSiteOnly)

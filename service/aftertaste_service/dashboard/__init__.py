@@ -1,0 +1,1 @@
+"""The dashboard at `/` and the API's manual at `/docs`."""

@@ -1,0 +1,131 @@
+"""What the views need beyond the public API: figures, mostly. They change with the dashboard, so /docs omits them."""
+
+import asyncio
+import json
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Query, Request, Response
+
+from aftertaste.charts.community import finding_figures
+from aftertaste.charts.people import people_per_level, ratings_over_time
+from aftertaste.charts.runs import run_errors
+from aftertaste.charts.style import level_colours
+from aftertaste.charts.tastes import item_curve
+from aftertaste.files.values import now
+from aftertaste.store.models import get_model, read_findings
+from aftertaste.store.runs import list_runs
+from aftertaste_service.dashboard.shell import Content, pages
+from aftertaste_service.dashboard.showcase import Showcase
+from aftertaste_service.dashboard.tastes import TasteParams, tastes
+from aftertaste_service.inputs import Id, Params, PathId
+from aftertaste_service.problems import unknown_item
+from aftertaste_service.routing import CurrentVisit, api_router
+
+reads = api_router("read", "Dashboard")
+admin = api_router("admin", "Dashboard")
+
+_FINDINGS = ("progression", "agreement", "retention")
+_RUNS_DRAWN = 100
+
+Json = dict[str, Any]
+
+
+class CurveParams(Params):
+    user: Id | None = None
+
+
+class NamesParams(Params):
+    item: list[Id]
+
+
+def mount(app: FastAPI, demo: bool) -> None:
+    for router in (reads, admin, pages(demo)):
+        app.include_router(router, include_in_schema=False)
+
+
+@reads.get("/dashboard/site")
+async def site(visit: CurrentVisit) -> Json:
+    """Asked before every view, so it counts nothing as /status does."""
+    serving, seen = visit.serving_if_any, visit.state.seen
+    scale = seen and seen.scale
+    return {
+        "scope": visit.scope,
+        "scale": scale and {"low": scale.low, "high": scale.high},
+        "model_version": serving and serving.version,
+        "levels": serving and serving.model.levels,
+        "progression": serving and serving.model.progression,
+        "level_colours": level_colours(serving.model.levels) if serving else [],
+    }
+
+
+@reads.get("/dashboard/overview")
+def overview(visit: CurrentVisit) -> Json:
+    showcase = visit.serving.derived(Showcase.of)
+    people = (get_model(visit.state.store, visit.serving.version).metrics or {}).get("people_per_level", [])
+    return {
+        "people": people,
+        "people_figure": people_per_level(people),
+        "contrast": showcase.contrast(),
+        "favourites": showcase.favourites(),
+        "best_rated": showcase.best_rated(),
+    }
+
+
+@reads.get("/dashboard/starters")
+def starters(visit: CurrentVisit) -> Json:
+    return {"items": visit.serving.derived(Showcase.of).starters()}
+
+
+@reads.get("/dashboard/names")
+def names(params: Annotated[NamesParams, Query()], visit: CurrentVisit) -> Json:
+    """For a shared link, which holds only ids. Unknown items are left out."""
+    catalogue = visit.catalogue
+    nums = [num for num in catalogue.nums(params.item).tolist() if num >= 0]
+    return {"items": [{"item": catalogue.ids[num], "name": catalogue.names[num]} for num in nums]}
+
+
+@reads.get("/dashboard/tastes")
+def acquired_tastes(request: Request, params: Annotated[TasteParams, Query()], visit: CurrentVisit) -> Response:
+    return Content(json.dumps(tastes(visit.serving, params)).encode(), "application/json").reply(request, {})
+
+
+@reads.get("/dashboard/community")
+def community(visit: CurrentVisit) -> Json:
+    stored = {name: read_findings(visit.state.store, visit.serving.version, name) for name in _FINDINGS}
+    findings = {name: json.loads(data) for name, data in stored.items() if data}
+    return {"findings": [finding | {"figures": finding_figures(name, finding)} for name, finding in findings.items()]}
+
+
+@reads.get("/dashboard/items/{id}")
+async def item_figure(item: PathId, params: Annotated[CurveParams, Query()], visit: CurrentVisit) -> Json:
+    """With `user`, that person's own curve is drawn too."""
+    serving = visit.serving
+    items = serving.catalogue.nums([item])
+    if items[0] < 0:
+        raise unknown_item(item)
+    user = await visit.state.read(params.user) if params.user else None
+
+    def draw() -> Json:
+        mean, low, high = (serving.clip(line[0]) for line in serving.model.curves(items))
+        yours = user and serving.clip(serving.model.by_level(user.taste(serving, None), items, now())[0])
+        return {"figure": item_curve(mean, low, high, yours)}
+
+    return await asyncio.to_thread(draw)
+
+
+@reads.get("/users/{id}/figure")
+def person_figure(user: PathId, visit: CurrentVisit) -> Json:
+    taste, all_names = visit.known_taste(), visit.catalogue.names
+    item, rating, time = taste.history
+    rated = [all_names[num] for num in item.tolist()]
+    return {"figure": ratings_over_time(time, rating, taste.path, rated, visit.serving.model.levels)}
+
+
+@admin.get("/dashboard/runs")
+def runs_figure(visit: CurrentVisit) -> Json:
+    scored = [
+        (run.finished_at, run.metrics["mse"], run.metrics["flat_mse"])
+        for run in reversed(list_runs(visit.state.store, _RUNS_DRAWN))
+        if run.metrics and run.metrics.get("mse") is not None
+    ]
+    return {"figure": run_errors(*zip(*scored, strict=True)) if scored else None}

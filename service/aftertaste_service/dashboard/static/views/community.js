@@ -1,0 +1,24 @@
+import { get } from "../parts/api.js";
+import { chart } from "../parts/chart.js";
+import { h } from "../parts/dom.js";
+import { card, columns, noProgression, view } from "../parts/layout.js";
+import { empty, notice } from "../parts/states.js";
+
+export async function community({ site }) {
+  const { findings } = await get(["dashboard", "community"]);
+  const caveats = new Set(findings.map(({ caveat }) => caveat).filter(Boolean));
+  return view("Community", "How people here progress, whether experts agree, and who stays, beside what McAuley and Leskovec found on other sites.",
+    site.progression
+      ? [...caveats].map((caveat) => notice(withCode(caveat)))
+      : noProgression("The findings below rest on levels, so take any pattern in them as noise."),
+    findings.length ? findings.map(finding) : empty(h("strong", "This model has no findings"), h("p", "The next run will store some.")),
+  );
+}
+
+const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
+
+const finding = ({ title, sentence, claim, figures }) =>
+  card(title, claim && `The paper found: ${claim}`,
+    h("p.finding", h("strong", "Here: "), sentence),
+    figures.length > 0 && columns(figures.map((figure) => chart(figure))),
+  );

@@ -1,0 +1,86 @@
+import { href } from "../parts/address.js";
+import { get } from "../parts/api.js";
+import { chart } from "../parts/chart.js";
+import { h } from "../parts/dom.js";
+import * as format from "../parts/format.js";
+import { card, columns, facts, itemLink, noProgression, ranking } from "../parts/layout.js";
+import { colourOf, levelTitle } from "../parts/levels.js";
+import { held, lastRun, nextRun } from "../parts/runs.js";
+import { region } from "../parts/states.js";
+
+export async function overview({ site }) {
+  const live = region(async () => liveModel(await get(["status"])));
+  const shown = await get(["dashboard", "overview"]);
+  const people = shown.people.reduce((sum, each) => sum + each, 0);
+  return h(".view",
+    h(".hero", pitch(site), site.progression && shown.contrast ? contrast(shown.contrast) : bestRated(shown.best_rated)),
+    site.progression
+      ? favourites(site, shown)
+      : noProgression("Recommendations still follow each person’s own taste, but levels say little. Every run looks again."),
+    columns(
+      card("People per level", `Where ${format.plural(people, "person", "people")} stood at the last training.`, chart(shown.people_figure)),
+      card("The live model", null, live),
+    ),
+  );
+}
+
+function pitch(site) {
+  return h("header",
+    h("h1", site.progression ? "Tastes grow with experience" : "Recommendations for each person’s taste"),
+    h("p.lede", site.progression
+      ? `What a beginner loves, an expert may have outgrown. Aftertaste reads each person’s level, from 1 to ${site.levels}, from their ratings, and recommends what they are ready for.`
+      : "Aftertaste learns what each person likes from their ratings, and checks whether that changes as they gain experience."),
+    h(".actions",
+      h("a.button.primary", { href: href(["try"]) }, "Try it yourself"),
+      h("a.button", { href: href(["people"]) }, "Follow a person"),
+    ),
+  );
+}
+
+function contrast({ experts, beginners, figure }) {
+  const ends = ({ by_level: ratings }) => ` from ${ratings[0].toFixed(1)} to ${ratings.at(-1).toFixed(1)}`;
+  const about = ["As people gain experience, ", itemLink(experts), " goes", ends(experts), ", and ", itemLink(beginners), ends(beginners), "."];
+  return card("One taste acquired, one outgrown", about, chart(figure));
+}
+
+function bestRated(items) {
+  const rows = items.slice(0, 5).map((row) => [itemLink(row), row.categories.join(", "), format.rating(row.by_level[0])]);
+  return card("Best liked", "What a typical newcomer would make of the best-known items.", ranking(rows));
+}
+
+function favourites(site, shown) {
+  return card("What each level likes best", "The highest predicted ratings among the best-known items.",
+    h("ol.ladder", shown.favourites.map((items, index) =>
+      h("li", { style: colourOf(site, index + 1) },
+        h("h3", `Level ${index + 1} `, h("span.muted", levelTitle(site, index + 1))),
+        ranking(items.map((row) => [itemLink(row), row.categories[0], row.by_level[index].toFixed(1)])),
+      ),
+    )),
+  );
+}
+
+function liveModel(status) {
+  const size = `from ${format.plural(status.users, "person", "people")}, on ${format.plural(status.items, "item")}`;
+  return [
+    status.held && held(),
+    accuracy(status.model.metrics),
+    facts(
+      ["Model", `Version ${status.model.version}`, `trained ${format.fromNow(status.model.created_at)}`],
+      ["Ratings", format.count(status.ratings), size],
+      lastRun(status),
+      nextRun(status),
+    ),
+  ];
+}
+
+function accuracy({ mse, flat_mse: flat, validation_ratings: ratings }) {
+  if (mse == null || !flat) return h("p.muted", "There were too few ratings to hold some out and measure its accuracy.");
+  const gain = Math.abs(100 * (1 - mse / flat)).toFixed(1);
+  const bar = (name, value) =>
+    [h("span", name), h("i", { style: { width: `${(100 * value) / Math.max(mse, flat)}%` } }), h("span.value", format.error(value))];
+  return h(".accuracy",
+    h("p", h("strong", `${gain}% ${mse <= flat ? "less" : "more"} error`), " than a flat model, which knows nothing of levels."),
+    h(".bars", bar("Aftertaste", mse), bar("Flat model", flat)),
+    h("small", `Mean squared error on ${format.plural(ratings, "held-out rating")}. Lower is better.`),
+  );
+}
