@@ -67,20 +67,22 @@ def test_links_and_scores_match_dense_algebra(trained):
     history = trained.truth.timelines.history(int(trained.truth.timelines.counts.argmax()))
     everything = np.arange(items, dtype=np.int32)
     found = f.candidates(evidence, trained.model.categories, history, 2, trained.now, everything)
+    appeals = scoring.appraise(found.items, found.listed, found.features, found.sources, weights, 40)
+    assert appeals[40 : found.listed].max() <= 1.07 * appeals[:40].min()
     x = found.features[:, : len(found.items)].T.astype(np.float64)
 
     recent = np.zeros(items)
     for back, seed in enumerate(history.item[::-1][:SEEDS]):
         others, strength, _ = evidence.neighbours.of(seed)
         recent[others] += 0.4 / (back + 3) * strength
-    np.testing.assert_allclose(x[found.listed :, f.LINK_RECENT], np.log(recent + 0.001), atol=0.003)
-    assert np.array_equal(found.sources[found.listed :] >= 0, recent > 0)
+    np.testing.assert_allclose(x[:, f.LINK_RECENT], np.log(recent[found.items] + 0.001), atol=0.003)
+    assert np.array_equal(found.sources >= 0, recent[found.items] > 0)
 
     predicted = np.linspace(1, 5, len(x), dtype=np.float32)
     enjoyment = np.array([0.2, 1.5], np.float32)
     drive = appeal(weights, x)
     odds = np.exp(drive - drive[: found.listed].mean() - 3) / (1 + np.exp(-0.2 - 1.5 * (predicted - found.usual)))
-    scores = scoring.score(found.features, found.listed, predicted, found.usual, weights, enjoyment)
+    scores = scoring.score(appeals, predicted, found.usual, enjoyment)
     np.testing.assert_allclose(scores, odds / (1 + odds), rtol=1e-3)
 
 

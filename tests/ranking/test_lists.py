@@ -34,7 +34,7 @@ def test_pages_are_slices_of_one_order_over_everything_unrated(trained, lister, 
     whole = ranking(EVERYTHING._replace(variety=variety))
     assert sorted(whole.item) == sorted(set(range(trained.model.items)) - set(barred))
     assert np.array_equal(np.lexsort((whole.item, -whole.score)), np.arange(len(whole.item)))
-    for offset, limit in [(0, 1), (0, 10), (10, 10), (95, 100), (400, 7), (590, 50), (9000, 5)]:
+    for offset, limit in [(0, 1), (0, 10), (10, 10), (35, 10), (95, 100), (400, 7), (590, 50), (9000, 5)]:
         page = ranking(Query(limit=limit, offset=offset, variety=variety))
         for part, of_whole in zip(page, whole, strict=True):
             assert np.array_equal(part, of_whole[offset : offset + limit])

@@ -1,6 +1,7 @@
 """Filters, variety and pages, for any list that has a few likely items and a way to score the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,19 +13,26 @@ Scorer = Callable[[Nums], Floats]
 _CROWDING = 1.5
 
 
+class Tier(NamedTuple):
+    """Items whose scores, once lifted, are above those of every later tier."""
+
+    items: Nums
+    scores: Floats
+    lift: float
+
+
 def find_page(
     query: Query,
     categories: Categories,
     *,
-    first: tuple[Nums, Floats],
-    lift: float,
+    tiers: Iterable[Tier],
     score_rest: Scorer,
     predict: Scorer,
     barred: Nums,
 ) -> tuple[Nums, Floats]:
-    """The page's items and scores. No score may be negative, and none of the rest above `lift` plus one of the first.
+    """The page's items and scores. No score may be negative.
 
-    The rest of the catalogue is scored only if the first items do not fill the page.
+    The rest of the catalogue is scored only if the tiers do not fill the page.
     """
     wanted = query.offset + query.limit
     if query.exclude is not None:
@@ -36,24 +44,24 @@ def find_page(
         open_to &= given
     open_to[_within(barred, len(open_to))] = False
 
-    def best(items: Nums, scores: Floats, count: int, lift: float) -> tuple[Nums, Floats]:
-        if query.min_rating is not None and len(items):
-            good = predict(items) >= query.min_rating
-            items, scores = items[good], scores[good]
-        if query.variety:
-            scores = _varied(items, scores, categories)
-        scores = scores + np.float32(lift)
-        order = best_first(items, scores, count)
-        return items[order], scores[order]
+    items, scores = np.zeros(0, np.int32), np.zeros(0, np.float32)
 
-    kept = open_to[first[0]]
-    items, scores = best(first[0][kept], first[1][kept], wanted, lift)
-    if len(items) < wanted:
-        open_to[first[0]] = False
-        rest = np.flatnonzero(open_to).astype(np.int32)
-        if len(rest):
-            more, their_scores = best(rest, score_rest(rest), wanted - len(items), 0)
-            items, scores = np.concatenate((items, more)), np.concatenate((scores, their_scores))
+    def add(more: Nums, their_scores: Floats, lift: float) -> None:
+        nonlocal items, scores
+        if query.min_rating is not None and len(more):
+            good = predict(more) >= query.min_rating
+            more, their_scores = more[good], their_scores[good]
+        their_scores = (_varied(more, their_scores, categories) if query.variety else their_scores) + np.float32(lift)
+        order = best_first(more, their_scores, wanted - len(items))
+        items, scores = np.concatenate((items, more[order])), np.concatenate((scores, their_scores[order]))
+
+    for tier in tiers:
+        if len(items) < wanted:
+            kept = open_to[tier.items]
+            open_to[tier.items] = False
+            add(tier.items[kept], tier.scores[kept], tier.lift)
+    if len(items) < wanted and len(rest := np.flatnonzero(open_to).astype(np.int32)):
+        add(rest, score_rest(rest), 0)
     return items[query.offset :], scores[query.offset :]
 
 

@@ -15,7 +15,7 @@ from aftertaste.model.ranking import scoring, trends
 from aftertaste.model.ranking.evidence import Evidence
 from aftertaste.model.ranking.features import NO_ITEMS, Candidates, candidates
 from aftertaste.model.ranking.network import strangers_network
-from aftertaste.model.ranking.paging import Scorer, best_first, find_page
+from aftertaste.model.ranking.paging import Scorer, Tier, best_first, find_page
 from aftertaste.model.ranking.query import Query, Ranked
 from aftertaste.model.ranking.reasons import Reason
 from aftertaste.model.ranking.similarity import Likeness
@@ -58,31 +58,42 @@ class Ranker:
         """Unrated items for one user. Someone with no ratings gets what is popular and well rated."""
         if query.allowed is not None and len(query.allowed) != model.items:
             raise ValueError("`allowed` needs an entry for each of the model's items")
-        found, predicted, scores = self._score(model, taste, at, query.level)
+        # A chosen level shows mostly in the predictions, and variety needs room, so both weigh the whole shortlist.
+        narrow = query.level is None and not query.variety
+        found, odds, finalists = self._appraise(model, taste, at, query.level, narrow, NO_ITEMS)
         wanted = query.offset + query.limit
-        if wanted <= found.listed and query.exclude is None and query.candidates is None and not query.variety:
+        if narrow and wanted <= finalists and query.exclude is None and query.candidates is None:
+            predicted = model.predict(taste, found.items[:finalists], at)
+            scores = scoring.score(odds, predicted, found.usual, self.enjoyment)
             allowed = _ALL_ALLOWED if query.allowed is None else query.allowed
             places, best = scoring.first_page(found.items, scores, predicted, allowed, _floor(model, query), wanted)
             if len(places) == wanted:
                 if query.offset:
                     places, best = places[query.offset :], best[query.offset :]
-                return self._explain(model, taste, query.level, found, predicted, places, best)
+                return self._explain(model, taste, None, found, finalists, predicted, places, best)
 
-        def score_rest(items: Nums) -> Floats:
-            blocks = (items[start : start + _BLOCK] for start in range(0, len(items), _BLOCK))
-            return np.concatenate([self._score(model, taste, at, query.level, b)[2][found.listed :] for b in blocks])
+        def score_extra(extra: Nums) -> Floats:
+            more, odds, _ = self._appraise(model, taste, at, query.level, narrow, extra)
+            predicted = model.predict(taste, extra, at, query.level)
+            return scoring.score(odds[more.listed :], predicted, more.usual, self.enjoyment)
 
+        scores = scoring.score(odds, model.predict(taste, found.items, at, query.level), found.usual, self.enjoyment)
         items, best = find_page(
             query,
             model.categories,
-            first=(found.items, scores),
-            lift=scoring.SHORTLISTED,
-            score_rest=score_rest,
+            tiers=(
+                Tier(found.items[:finalists], scores[:finalists], scoring.FINALIST),
+                Tier(found.items[finalists:], scores[finalists:], scoring.SHORTLISTED),
+            ),
+            score_rest=lambda rest: np.concatenate(
+                [score_extra(rest[start : start + _BLOCK]) for start in range(0, len(rest), _BLOCK)]
+            ),
             predict=_predictor(model, taste, at, query),
             barred=taste.history.item,
         )
-        found, predicted, _ = self._score(model, taste, at, query.level, items)
-        return self._explain(model, taste, query.level, found, predicted, found.listed + np.arange(len(items)), best)
+        found, _, _ = self._appraise(model, taste, at, query.level, narrow, items)
+        predicted, places = model.predict(taste, found.items, at, query.level), found.listed + np.arange(len(items))
+        return self._explain(model, taste, query.level, found, finalists, predicted, places, best)
 
     def popular(self, model: Model, at: int, query: Query = _FIRST_PAGE) -> Ranked:
         """By the number of ratings up to `at`."""
@@ -99,22 +110,22 @@ class Ranker:
         items, scores = find_page(
             query,
             model.categories,
-            first=likeness.of_neighbours(),
-            lift=Likeness.LINKED,
+            tiers=[Tier(*likeness.of_neighbours(), Likeness.LINKED)],
             score_rest=likeness.of_others,
             predict=predict,
             barred=np.array([item], np.int32),
         )
         return Ranked(items, scores, predict(items), *likeness.reasons(items))
 
-    def _score(
-        self, model: Model, taste: Taste, at: int, level: int | None, extra: Nums = NO_ITEMS
-    ) -> tuple[Candidates, Floats, Floats]:
+    def _appraise(
+        self, model: Model, taste: Taste, at: int, level: int | None, narrow: bool, extra: Nums
+    ) -> tuple[Candidates, Floats, int]:
+        """The candidates, the odds of trying each, and how many at their front are finalists."""
         found = candidates(self.evidence, model.categories, taste.history, level or taste.level, at, extra)
-        predicted = model.predict(taste, found.items, at, level)
         network = self.network if len(taste.history.item) else _STRANGERS
-        scores = scoring.score(found.features, found.listed, predicted, found.usual, network, self.enjoyment)
-        return found, predicted, scores
+        finalists = min(scoring.FINALISTS, found.listed) if narrow else found.listed
+        odds = scoring.appraise(found.items, found.listed, found.features, found.sources, network, finalists)
+        return found, odds, finalists
 
     def _explain(
         self,
@@ -122,6 +133,7 @@ class Ranker:
         taste: Taste,
         level: int | None,
         found: Candidates,
+        finalists: int,
         predicted: Floats,
         places: Longs,
         scores: Floats,
@@ -129,6 +141,7 @@ class Ranker:
         items, clipped, reason, about = scoring.explain(
             places,
             *found,
+            finalists,
             predicted,
             self.network if len(taste.history.item) else _STRANGERS,
             self.enjoyment,
@@ -163,7 +176,12 @@ class Ranker:
         top = NO_ITEMS if at < log.end or query.variety else self._charts[column]
         predict = _predictor(model, model.taste(History.empty()), at, query)
         items, scores = find_page(
-            query, model.categories, first=(top, trend(top)), lift=0, score_rest=trend, predict=predict, barred=NO_ITEMS
+            query,
+            model.categories,
+            tiers=[Tier(top, trend(top), 0)],
+            score_rest=trend,
+            predict=predict,
+            barred=NO_ITEMS,
         )
         reasons: NDArray[np.int8] = np.where(scores > 0, reason, Reason.UNTRIED).astype(np.int8)
         return Ranked(items, scores, predict(items), reasons, items)

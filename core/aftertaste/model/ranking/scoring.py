@@ -2,7 +2,8 @@
 
     odds = exp(appeal) * chance that the user rates the item at or above their mean
 
-taken relative to the shortlist. A score is odds / (1 + odds), and 1 more on the shortlist, which so comes first.
+taken relative to the shortlist. A score is odds / (1 + odds), plus 1 on the shortlist, and plus 2 for its most
+appealing items, the finalists. So a first page needs predicted ratings for the finalists alone.
 """
 
 import numpy as np
@@ -14,8 +15,10 @@ from aftertaste.model.ranking import features as f
 from aftertaste.model.ranking.features import FEATURES
 from aftertaste.model.ranking.network import BIAS, HIDDEN, LINEAR, OUT
 from aftertaste.model.ranking.reasons import Reason
+from aftertaste.model.ranking.selection import largest
 
-SHORTLISTED = 1.0
+FINALISTS = 40
+SHORTLISTED, FINALIST = 1.0, 2.0
 _HEADROOM = 3.0  # keeps the best odds near 1, where scores are furthest apart
 _NEW = float(np.log1p(90))  # days since an item's first rating
 _TELLING_NAME = 1.0  # shared words such as "the" stay below this
@@ -46,8 +49,8 @@ def _against(predicted: float, usual: float, enjoyment: Floats) -> float:
 
 
 @kernel
-def score(x: Floats, listed: int, predicted: Floats, usual: float, network: Floats, enjoyment: Floats) -> Floats:
-    """odds / (1 + odds) for each candidate."""
+def appraise(items: Nums, listed: int, x: Floats, sources: Nums, network: Floats, finalists: int) -> Floats:
+    """exp(appeal) for each candidate, having moved the shortlist's `finalists` most appealing to the front."""
     width = x.shape[1]
     appeal = np.zeros(width, np.float32)
     for unit in range(HIDDEN + 1):
@@ -61,10 +64,33 @@ def score(x: Floats, listed: int, predicted: Floats, usual: float, network: Floa
     typical = 0.0
     for k in range(listed):
         typical += appeal[k] / listed
+    odds = np.empty(len(items), np.float32)
+    for k in range(len(items)):
+        odds[k] = np.exp(np.float32(min(40.0, max(-40.0, appeal[k] - typical - _HEADROOM))))
+
+    chosen = np.zeros(listed + 1, np.float32)
+    for k in largest(odds[:listed], finalists):
+        chosen[k] = 1
+    free = 0
+    for k in range(finalists, listed):
+        if chosen[k]:
+            while chosen[free]:
+                free += 1
+            chosen[free] = 1
+            items[k], items[free] = items[free], items[k]
+            sources[k], sources[free] = sources[free], sources[k]
+            odds[k], odds[free] = odds[free], odds[k]
+            for feature in range(FEATURES):
+                x[feature, k], x[feature, free] = x[feature, free], x[feature, k]
+    return odds
+
+
+@kernel
+def score(odds: Floats, predicted: Floats, usual: float, enjoyment: Floats) -> Floats:
+    """From 0 to 1, for as many candidates as have predictions."""
     scores = np.empty(len(predicted), np.float32)
     for k in range(len(predicted)):
-        lag = np.exp(np.float32(min(40.0, typical + _HEADROOM - appeal[k])))
-        scores[k] = 1 / (1 + lag * _against(predicted[k], usual, enjoyment))
+        scores[k] = odds[k] / (odds[k] + _against(predicted[k], usual, enjoyment))
     return scores
 
 
@@ -72,13 +98,13 @@ def score(x: Floats, listed: int, predicted: Floats, usual: float, network: Floa
 def first_page(
     items: Nums, scores: Floats, predicted: Floats, allowed: Bools, floor: float, wanted: int
 ) -> tuple[Longs, Floats]:
-    """The places and final scores of the shortlist's best. An empty `allowed` allows all."""
+    """The places and final scores of the best finalists. An empty `allowed` allows all."""
     places, best = np.empty(wanted + 1, np.int64), np.empty(wanted + 1, np.float32)
     size = 0
-    for k in range(len(items)):
+    for k in range(len(scores)):
         if predicted[k] < floor or (len(allowed) and not allowed[items[k]]):
             continue
-        value, rank = scores[k] + np.float32(SHORTLISTED), size
+        value, rank = scores[k] + np.float32(FINALIST), size
         while rank and (value > best[rank - 1] or (value == best[rank - 1] and items[k] < items[places[rank - 1]])):
             places[rank], best[rank] = places[rank - 1], best[rank - 1]
             rank -= 1
@@ -96,6 +122,7 @@ def explain(
     sources: Nums,
     habits: Floats,
     usual: float,
+    finalists: int,
     predicted: Floats,
     network: Floats,
     enjoyment: Floats,
@@ -117,8 +144,8 @@ def explain(
             total += x[feature, k]
         typical[feature] = total / max(listed, 1)
     typical_rating = 0.0
-    for k in range(listed):
-        typical_rating += predicted[k] / listed
+    for k in range(finalists):
+        typical_rating += predicted[k] / finalists
     by_feature = np.empty((FEATURES + 2, HIDDEN + 1), np.float32)
     for unit in range(HIDDEN + 1):
         for feature in range(FEATURES + 2):

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from aftertaste.model.arrays import Floats, Longs, Nums
 from aftertaste.model.compiled import kernel
+from aftertaste.model.lanes import prefetch
 from aftertaste.model.ranking.shortlist import SEEDS, recency
 from aftertaste.model.tags import Tags
 
@@ -40,6 +41,8 @@ def find_words(tags: Tags | None, counts: Longs) -> Words:
 def name_matches(items: Nums, rated: Nums, of_item: NDArray[np.uint16], rarity: Floats) -> Floats:
     """For each item, the sum over its words of their share of the user's latest choices, times their rarity."""
     unknown = len(of_item) - 1
+    for item in items:
+        prefetch(of_item, min(item, unknown) * _WIDTH)
     weight, total = np.zeros(len(rarity), np.float32), 1e-9
     for back in range(min(SEEDS, len(rated))):
         item = rated[len(rated) - 1 - back]
