@@ -12,8 +12,8 @@ from fastapi.middleware.cors import CORSMiddleware
 from pydantic import TypeAdapter
 
 from aftertaste.settings import Config
-from aftertaste_service.direct import Shortcut
 from aftertaste_service.dashboard.routes import mount as mount_dashboard
+from aftertaste_service.direct import Shortcut
 from aftertaste_service.logs import RequestLog
 from aftertaste_service.middleware import Observe, OwnSiteOnly
 from aftertaste_service.problems import ProblemDocument, handle_problems
@@ -36,6 +36,7 @@ from aftertaste_service.state import ServiceState
 ROUTERS = (
     recommendations.direct,
     predictions.direct,
+    experience.direct,
     ratings.writes,
     experience.router,
     recommendations.router,

@@ -1,6 +1,5 @@
 """Request bodies, read within the limits."""
 
-import asyncio
 import json
 from collections.abc import AsyncGenerator
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 from fastapi import Request
 from pydantic import BaseModel, ValidationError
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from aftertaste_service import limits
@@ -44,7 +44,7 @@ class BoundedRequest(Request):
     async def json(self) -> Any:
         """FastAPI validates what this returns, and takes an instance of the route's model as it is."""
         body = await self.body()
-        return self._parse(body) if len(body) < _SMALL_BYTES else await asyncio.to_thread(self._parse, body)
+        return self._parse(body) if len(body) < _SMALL_BYTES else await run_in_threadpool(self._parse, body)
 
     def _parse(self, body: bytes) -> Any:
         _check_structure(body)

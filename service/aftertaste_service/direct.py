@@ -1,12 +1,12 @@
 """Routes that are called for every page view. FastAPI documents them, but its router and solver are bypassed."""
 
-import asyncio
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, cast, get_origin
 from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
+from starlette.concurrency import run_in_threadpool
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -69,4 +69,4 @@ class Shortcut:
 
 async def run(job: Callable[..., Result], *arguments: Any, long: bool) -> Result:
     """A thread costs more than the usual job does, but a long job would hold up every other request."""
-    return await asyncio.to_thread(job, *arguments) if long else job(*arguments)
+    return await run_in_threadpool(job, *arguments) if long else job(*arguments)

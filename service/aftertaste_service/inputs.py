@@ -1,5 +1,6 @@
 """The kinds of value that requests hold, each checked in one place."""
 
+import re
 from typing import Annotated, Any
 
 from fastapi import Path
@@ -7,6 +8,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from aftertaste.files.values import MAX_ID_LENGTH, check_id, check_text, now, parse_time
 from aftertaste_service import limits
+
+# A plus sign that is typed into a URL arrives as a space.
+_OFFSET_IN_A_URL = re.compile(r"(T[\d:.]+) (\d\d:?\d\d)$")
 
 
 class Params(BaseModel):
@@ -29,7 +33,7 @@ def sample(**fields: Any) -> ConfigDict:
 def _time(value: Any) -> int:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise ValueError("A time is ISO 8601 text, or Unix seconds or milliseconds.")
-    return parse_time(value)
+    return parse_time(_OFFSET_IN_A_URL.sub(r"\1+\2", value) if isinstance(value, str) and len(value) < 64 else value)
 
 
 def _whole_number_as_text(value: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from aftertaste.files.values import now
-from aftertaste.model.arrays import Floats
+from aftertaste.model.arrays import DAY, Floats
 from aftertaste.model.model import Model
 from aftertaste.model.outlook import Outlook
 from aftertaste.model.ranking.query import Query
@@ -86,3 +86,6 @@ class Serving:
         for taste in (model.taste(history.as_of()), model.taste(History.empty())):
             self.ranker.recommend(model, taste, at, Query(allowed=self.catalogue.visible))
             model.by_level(taste, items, at)
+        # Filters and moments in the past have kernels of their own.
+        earlier = (self.ranker.latest(at) or at) - DAY
+        self.ranker.recommend(model, taste, earlier, Query(allowed=self.catalogue.visible, candidates=items))

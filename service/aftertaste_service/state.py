@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.25
 _RETRY_REFUSED_SECONDS = 60
+_LOAD_PATIENCE_SECONDS = 25
 
 
 class ServiceState:
@@ -60,16 +61,18 @@ class ServiceState:
 
     async def catch_up(self) -> None:
         """Bring the catalogue up to `seen`. A worker with no model waits a while for the one that it is loading."""
-        if self.seen and self.seen.catalogue_revision > self.catalogue.revision:
+        # Fixed now, so that all who queue behind one update share the next, however many changes follow.
+        needed = self.seen.catalogue_revision if self.seen else 0
+        if needed > self.catalogue.revision:
             async with self._updating_catalogue:
-                if self.seen.catalogue_revision > self.catalogue.revision:
+                if needed > self.catalogue.revision:
                     await self._update_catalogue()
         if self.serving is None:
             await self.await_model()
 
     async def await_model(self) -> None:
         if loading := self._follow_live_model():
-            await asyncio.wait([loading], timeout=self.settings.database_timeout)
+            await asyncio.wait([loading], timeout=_LOAD_PATIENCE_SECONDS)
 
     async def watch(self) -> None:
         """Follow the database until cancelled, so that an idle worker is ready too."""

@@ -95,6 +95,7 @@ def test_ratings_are_kept_by_time_and_sending_them_again_changes_nothing(site):
 def test_every_form_of_a_time_is_one_instant(empty):
     empty.rate(*((7, 1, 3, time) for time in (1700000000, 1700000000000, "2023-11-14T23:13:20+01:00")))
     assert [row["time"] for row in empty.get("users", "7", "ratings")["ratings"]] == ["2023-11-14T22:13:20Z"]
+    assert empty.client.delete("/users/7/ratings/1?time=2023-11-14T23:13:20+01:00").status_code == 204
 
 
 def test_ratings_page_through_ties_and_export_whole(empty):

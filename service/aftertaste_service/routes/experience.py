@@ -4,15 +4,17 @@ from itertools import pairwise
 from typing import Annotated
 
 import numpy as np
-from aftertaste.model.model import Taste
 from fastapi import Query
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from aftertaste.model.model import Taste
+from aftertaste_service.direct import DirectRoute, run
 from aftertaste_service.inputs import At, Params, PathId, moment
 from aftertaste_service.replies import Instant, example, instant
-from aftertaste_service.routing import CurrentVisit, api_router
+from aftertaste_service.routing import CurrentVisit, Visit, api_router
 
+direct = api_router("read", "Experience", base=DirectRoute)
 router = api_router("read", "Experience")
 
 
@@ -79,13 +81,17 @@ class Timeline(TypedDict):
     ratings: list[Step]
 
 
-@router.get("/users/{id}/experience")
-def experience(user: PathId, params: Annotated[AtParams, Query()], visit: CurrentVisit) -> Experience:
+@direct.get("/users/{id}/experience")
+async def experience(user: PathId, params: Annotated[AtParams, Query()], visit: CurrentVisit) -> Experience:
     """The user's level and trajectory. The forecasts are null where the site's data is too thin for them."""
-    serving, taste = visit.serving, visit.known_taste(params.at)
+    return await run(_experience, visit, params.at, long=visit.user.is_heavy)
+
+
+def _experience(visit: Visit, at: int | None) -> Experience:
+    serving, taste = visit.serving, visit.known_taste(at)
     outlook = serving.release.outlook
     # Silence is counted back from the community's latest rating, so that an old dump does not make leavers of everyone.
-    latest = max(serving.ranker.latest(moment(params.at)) or 0, int(taste.history.time[-1]))
+    latest = max(serving.ranker.latest(moment(at)) or 0, int(taste.history.time[-1]))
     prospects = outlook.of(taste, latest) if outlook else None
     return {
         "model_version": serving.version,

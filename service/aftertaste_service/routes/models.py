@@ -1,10 +1,10 @@
 """Models and runs, for an admin."""
 
-import asyncio
 from typing import Annotated, Any
 
 from fastapi import Path, Query
 from pydantic import Field
+from starlette.concurrency import run_in_threadpool
 from typing_extensions import TypedDict
 
 from aftertaste.store import models, runs
@@ -107,7 +107,7 @@ def list_models(visit: CurrentVisit) -> StoredModels:
 @router.post("/models/rollback")
 async def roll_back(visit: CurrentVisit) -> StoredModel:
     """Return to the model that was live before. Scheduled runs then stay unpublished until a model is promoted."""
-    return await _switched(visit, await asyncio.to_thread(models.rollback, visit.state.store))
+    return await _switched(visit, await run_in_threadpool(models.rollback, visit.state.store))
 
 
 @router.post("/models/prune")
@@ -125,7 +125,7 @@ def read_model(version: PathNumber, visit: CurrentVisit) -> StoredModel:
 @router.post("/models/{version}/promote")
 async def promote(version: PathNumber, visit: CurrentVisit) -> StoredModel:
     """Make this model the live one, and let scheduled runs publish again."""
-    return await _switched(visit, await asyncio.to_thread(models.promote, visit.state.store, version))
+    return await _switched(visit, await run_in_threadpool(models.promote, visit.state.store, version))
 
 
 @router.get("/runs")

@@ -1,6 +1,5 @@
 """Health, status and metrics."""
 
-import asyncio
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
@@ -8,6 +7,7 @@ from fastapi import Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, Metric
 from prometheus_client.core import GaugeMetricFamily
 from pydantic import Field
+from starlette.concurrency import run_in_threadpool
 from typing_extensions import TypedDict
 
 from aftertaste.files.values import now
@@ -136,7 +136,7 @@ async def metrics(request: Request) -> Response:
     """Prometheus metrics, summed over this server's workers. They are served while the database is down, too."""
     answering = await admit_in_outage_too(request)
     return Response(
-        await asyncio.to_thread(_report, state_of(request.scope), answering), media_type=CONTENT_TYPE_LATEST
+        await run_in_threadpool(_report, state_of(request.scope), answering), media_type=CONTENT_TYPE_LATEST
     )
 
 

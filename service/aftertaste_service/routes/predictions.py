@@ -7,6 +7,7 @@ from typing import Annotated
 
 from fastapi import Query
 from pydantic import Field
+from starlette.concurrency import run_in_threadpool
 from typing_extensions import TypedDict
 
 from aftertaste_service import limits
@@ -89,7 +90,7 @@ async def batch_predictions(body: Pairs, visit: CurrentVisit) -> PairPredictions
     answers: dict[str, list[Prediction]] = {}
     waiting = iter(asked)
     while some := list(islice(waiting, _USERS_AT_ONCE)):
-        answers |= await asyncio.to_thread(predict, await asyncio.gather(*map(visit.state.read, some)))
+        answers |= await run_in_threadpool(predict, await asyncio.gather(*map(visit.state.read, some)))
     items: list[PairPrediction] = [{"user": pair.user, **answers[pair.user].pop()} for pair in body.pairs]
     return {"model_version": serving.version, "items": items}
 

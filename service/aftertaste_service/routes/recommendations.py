@@ -3,11 +3,11 @@
 from typing import Annotated, Literal
 
 import numpy as np
-from aftertaste.model.model import Taste
 from fastapi import Query as InQuery
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from aftertaste.model.model import Taste
 from aftertaste.model.ranking.query import Query, Ranked
 from aftertaste.model.ranking.reasons import word_reasons
 from aftertaste.model.ratings import History
@@ -23,8 +23,8 @@ from aftertaste_service.serving import Serving
 direct = api_router("read", "Recommendations", base=DirectRoute)
 router = api_router("read", "Recommendations")
 
-_LONG_LIST = 200
-_LARGE_CATALOGUE = 250_000
+_SHORT_LIST = 30
+_QUICK = frozenset({"limit", "level"})
 
 
 class ListParams(RankedPage):
@@ -93,8 +93,8 @@ async def recommendations(
     user: PathId, params: Annotated[ListParams, InQuery()], visit: CurrentVisit
 ) -> Recommendations:
     """What this user is likely to try and enjoy, of what they have not rated. Anyone unknown gets a popular list."""
-    rows = params.reach + len(params.candidate) + len(params.exclude)
-    long = visit.user.is_heavy or rows > _LONG_LIST or len(visit.catalogue.ids) > _LARGE_CATALOGUE
+    # A filter or a long list may have to look through the whole catalogue, and a past moment through the ratings.
+    long = visit.user.is_heavy or params.limit > _SHORT_LIST or not params.model_fields_set <= _QUICK
     return await run(_for_member, visit, params, long=long)
 
 
