@@ -30,12 +30,11 @@ from aftertaste.simulation.recipe import RATEBEER_SIZE
 GAIN = 1 / np.log2(np.arange(10) + 2)
 GROUPS = {
     "links": [f.LINK_LATEST, f.LINK_RECENT, f.LINK_LIKED, f.LINK_ALL],
-    "count and heat": [f.COUNT, f.HEAT_DAYS, f.HEAT_WEEKS, f.HEAT_MONTHS],
+    "count and heat": [f.COUNT, f.HEAT_DAYS, f.HEAT_WEEKS, f.HEAT_MONTHS, f.COUNT_DISTANCE],
     "age": [f.AGE, f.AGE_DISTANCE, f.USER_AGE],
     "categories": [f.CATEGORY_LATEST, f.CATEGORY_ALL, f.MAINSTREAM],
     "name": [f.NAME],
     "quality": [f.QUALITY, f.QUALITY_DISTANCE, f.USER_QUALITY],
-    "level": [f.LEVEL_DISTANCE],
     "taste for the popular": [f.COUNT_DISTANCE, f.USER_COUNT],
     "gap, pace and length": [f.USER_GAP, f.USER_PACE, f.USER_RATINGS],
 }

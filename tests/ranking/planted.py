@@ -30,6 +30,9 @@ class FixedRatings:
     def predict(self, taste, items, at, level=None):
         return self.ratings[items]
 
+    def by_level(self, taste, items, at):
+        return self.ratings[items, None]
+
 
 def timelines_of(sequences, items, first_days=None):
     """Each user rates their sequence 3, an item a day."""

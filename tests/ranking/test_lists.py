@@ -98,6 +98,9 @@ def test_reasons_are_true(trained):
                 assert model.counts[item] > np.median(model.counts)
             elif reason == Reason.LEVEL:
                 assert about == taste.level
+                by_level = model.by_level(taste, np.append(ranked.item[:40], item), trained.now)
+                margin = by_level[-1] - by_level[:-1].mean(axis=0)
+                assert margin[about - 1] > max(margin.mean(), 0)
     assert seen >= {Reason.RATED, Reason.CATEGORY, Reason.POPULAR, Reason.LEVEL, Reason.TASTE}
 
 

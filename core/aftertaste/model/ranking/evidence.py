@@ -16,11 +16,10 @@ from aftertaste.model.ranking.trends import Log
 from aftertaste.model.ranking.words import Words
 from aftertaste.model.ratings import Timelines
 
-# An item's profile is its latest trends, then these columns: one cache line holds all that a list reads about it.
+# An item's profile is its latest trends, then these columns: one row holds all that a list reads about it.
 QUALITY = trends.COLUMNS  # its ratings against its raters' means, in standard deviations, shrunk
 MAINSTREAM = QUALITY + 1  # how well its categories match the whole community's choices
-USUAL_LEVEL = MAINSTREAM + 1  # its raters' mean level, shrunk
-COLUMNS = USUAL_LEVEL + 1
+COLUMNS = MAINSTREAM + 1
 _FAVOURITES = 96
 
 
@@ -69,14 +68,13 @@ def gather(
     deviation = (float(timelines.rating.std()) if size else 0.0) or 1.0
     tally = _tally(timelines.starts, timelines.item, timelines.rating, level, mean, items + 1, levels)
     counts, excess = tally[0], tally[1] / deviation
-    total, steps = counts.sum(axis=0), np.arange(1, levels + 1)[:, None]
+    total = counts.sum(axis=0)
 
     log = Log.of(timelines)
     profiles = np.empty((items + 1, COLUMNS), np.float32)
     profiles[:, : trends.COLUMNS] = log.trends(np.arange(items + 1, dtype=np.int32), size)
     profiles[:, QUALITY] = excess.sum(axis=0) / (total + 4)
     profiles[:, MAINSTREAM] = _mainstream(categories, total)
-    profiles[:, USUAL_LEVEL] = ((steps * counts).sum(axis=0) + 4 * (steps * counts).sum() / max(size, 1)) / (total + 4)
 
     favourites = np.full((levels, _FAVOURITES), -1, np.int32)
     for row, merit in zip(favourites, (excess + 5 * profiles[:, QUALITY]) / (counts + 20), strict=True):

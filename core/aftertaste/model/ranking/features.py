@@ -21,10 +21,10 @@ LINK_LATEST, LINK_RECENT, LINK_LIKED, LINK_ALL = range(4)
 COUNT, HEAT_DAYS, HEAT_WEEKS, HEAT_MONTHS, AGE = range(4, 9)
 CATEGORY_LATEST, CATEGORY_ALL, MAINSTREAM, NAME = range(9, 13)
 # How it is rated, and how far it is from what the user has been choosing.
-QUALITY, LEVEL_DISTANCE, COUNT_DISTANCE, AGE_DISTANCE, QUALITY_DISTANCE = range(13, 18)
+QUALITY, COUNT_DISTANCE, AGE_DISTANCE, QUALITY_DISTANCE = range(13, 17)
 # The same for all of a user's candidates, so they act only by changing what the others count for.
-USER_COUNT, USER_AGE, USER_QUALITY, USER_GAP, USER_PACE, USER_RATINGS = range(18, 24)
-FEATURES = 24
+USER_COUNT, USER_AGE, USER_QUALITY, USER_GAP, USER_PACE, USER_RATINGS = range(17, 23)
+FEATURES = 23
 
 NO_ITEMS = np.zeros(0, np.int32)
 _NO_TRENDS = np.zeros((0, TRENDS), np.float32)
@@ -68,7 +68,6 @@ def candidates(
         name_matches(items, history.item, *evidence.words),
         history.item,
         history.time,
-        level,
         # Stopping the clock at the snapshot's end keeps a list still while nothing new is known.
         at if past else log.end,
         evidence.profiles,
@@ -115,7 +114,6 @@ def _describe(
     names: Floats,
     rated: Nums,
     time: Longs,
-    level: int,
     at: int,
     profiles: Floats,
     past_trends: Floats,
@@ -142,7 +140,6 @@ def _describe(
             x[COUNT + column, k] = past_trends[k, column] if len(past_trends) else profiles[row, column]
         x[QUALITY, k] = profiles[row, profile.QUALITY]
         x[MAINSTREAM, k] = profiles[row, profile.MAINSTREAM]
-        x[LEVEL_DISTANCE, k] = abs(profiles[row, profile.USUAL_LEVEL] - level)
     for k in range(size):
         for column in range(LINKS):
             x[column, k] = links[k, column]

@@ -33,7 +33,6 @@ _PRIOR = {
     f.MAINSTREAM: -0.6,
     f.NAME: 0.2,
     f.QUALITY: 0.4,
-    f.LEVEL_DISTANCE: -0.1,
     f.COUNT_DISTANCE: -0.1,
 }
 _FOR_STRANGERS = {f.COUNT: 0.6, f.HEAT_WEEKS: 0.15, f.HEAT_MONTHS: 0.35, f.QUALITY: 0.4}

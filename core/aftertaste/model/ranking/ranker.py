@@ -63,14 +63,15 @@ class Ranker:
         found, odds, finalists = self._appraise(model, taste, at, query.level, narrow, NO_ITEMS)
         wanted = query.offset + query.limit
         if narrow and wanted <= finalists and query.exclude is None and query.candidates is None:
-            predicted = model.predict(taste, found.items[:finalists], at)
+            by_level = model.by_level(taste, found.items[:finalists], at)
+            predicted = by_level[:, taste.level - 1].copy()
             scores = scoring.score(odds, predicted, found.usual, self.enjoyment)
             allowed = _ALL_ALLOWED if query.allowed is None else query.allowed
             places, best = scoring.first_page(found.items, scores, predicted, allowed, _floor(model, query), wanted)
             if len(places) == wanted:
                 if query.offset:
                     places, best = places[query.offset :], best[query.offset :]
-                return self._explain(model, taste, None, found, finalists, predicted, places, best)
+                return self._explain(model, taste, None, found, finalists, by_level, places, best)
 
         def score_extra(extra: Nums) -> Floats:
             more, odds, _ = self._appraise(model, taste, at, query.level, narrow, extra)
@@ -92,8 +93,8 @@ class Ranker:
             barred=taste.history.item,
         )
         found, _, _ = self._appraise(model, taste, at, query.level, narrow, items)
-        predicted, places = model.predict(taste, found.items, at, query.level), found.listed + np.arange(len(items))
-        return self._explain(model, taste, query.level, found, finalists, predicted, places, best)
+        by_level, places = model.by_level(taste, found.items, at), found.listed + np.arange(len(items))
+        return self._explain(model, taste, query.level, found, finalists, by_level, places, best)
 
     def popular(self, model: Model, at: int, query: Query = _FIRST_PAGE) -> Ranked:
         """By the number of ratings up to `at`."""
@@ -134,7 +135,7 @@ class Ranker:
         level: int | None,
         found: Candidates,
         finalists: int,
-        predicted: Floats,
+        by_level: Floats,
         places: Longs,
         scores: Floats,
     ) -> Ranked:
@@ -142,12 +143,13 @@ class Ranker:
             places,
             *found,
             finalists,
-            predicted,
+            np.ascontiguousarray(by_level),
             self.network if len(taste.history.item) else _STRANGERS,
             self.enjoyment,
             model.categories.starts,
             model.categories.nums,
-            (level or taste.level) if model.progression else 0,
+            level or taste.level,
+            bool(model.progression),
             float(model.scale.low),
             float(model.scale.high),
         )

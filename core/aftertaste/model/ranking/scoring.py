@@ -34,8 +34,7 @@ def _causes() -> Nums:
     cause[[f.CATEGORY_LATEST, f.CATEGORY_ALL, f.MAINSTREAM]] = Reason.CATEGORY
     cause[[f.HEAT_DAYS, f.HEAT_WEEKS]] = Reason.TRENDING
     cause[[f.COUNT, f.HEAT_MONTHS]] = Reason.POPULAR
-    cause[f.AGE], cause[f.LEVEL_DISTANCE], cause[f.QUALITY] = Reason.NEW, Reason.LEVEL, Reason.WELL_RATED
-    cause[f.NAME] = Reason.NAMESAKE
+    cause[f.AGE], cause[f.QUALITY], cause[f.NAME] = Reason.NEW, Reason.WELL_RATED, Reason.NAMESAKE
     return cause
 
 
@@ -123,19 +122,21 @@ def explain(
     habits: Floats,
     usual: float,
     finalists: int,
-    predicted: Floats,
+    by_level: Floats,
     network: Floats,
     enjoyment: Floats,
     category_starts: Longs,
     category_nums: Nums,
     level: int,
+    progression: bool,
     low: float,
     high: float,
 ) -> tuple[Nums, Floats, NDArray[np.int8], Nums]:
     """`(item, clipped prediction, reason, about)` for the candidates at `places`.
 
     The reason is the group of features without which the item would fall furthest, were they the shortlist's average,
-    among those whose words are true of it. A `level` of 0 means that levels explain nothing.
+    among those whose words are true of it. What its predicted rating adds is split in two: the part that it would have
+    at any level is taste, and the rest is the user's level.
     """
     typical = np.zeros(FEATURES, np.float32)
     for feature in range(FEATURES):
@@ -143,9 +144,11 @@ def explain(
         for k in range(listed):
             total += x[feature, k]
         typical[feature] = total / max(listed, 1)
-    typical_rating = 0.0
+    levels, typical_rating, typical_overall = by_level.shape[1], 0.0, 0.0
     for k in range(finalists):
-        typical_rating += predicted[k] / finalists
+        typical_rating += by_level[k, level - 1] / finalists
+        for other in range(levels):
+            typical_overall += by_level[k, other] / (finalists * levels)
     by_feature = np.empty((FEATURES + 2, HIDDEN + 1), np.float32)
     for unit in range(HIDDEN + 1):
         for feature in range(FEATURES + 2):
@@ -176,7 +179,12 @@ def explain(
                 change = part[cause, unit] + abs(drive[unit]) - abs(drive[unit] - part[cause, unit])
                 total += by_feature[OUT, unit] * change
             gain[cause] += total / 2
-        liking = np.log(_against(typical_rating, usual, enjoyment) / _against(predicted[k], usual, enjoyment))
+        predicted, at_any_level = by_level[k, level - 1], typical_rating - typical_overall
+        for other in range(levels):
+            at_any_level += by_level[k, other] / levels
+        against = _against(at_any_level, usual, enjoyment)
+        liking = np.log(_against(typical_rating, usual, enjoyment) / against)
+        gain[_LEVEL] = np.log(against / _against(predicted, usual, enjoyment))
         gain[_TASTE if x[f.USER_RATINGS, k] > 0 else _WELL_RATED] += liking
 
         category, habit = -1, np.float32(0)
@@ -189,8 +197,8 @@ def explain(
             x[f.HEAT_WEEKS, k] > max(typical[f.HEAT_WEEKS], 0),
             x[f.AGE, k] < min(typical[f.AGE], _NEW) and x[f.COUNT, k] > 0,
             x[f.COUNT, k] > typical[f.COUNT],
-            level > 0 and x[f.LEVEL_DISTANCE, k] < typical[f.LEVEL_DISTANCE],
-            x[f.USER_RATINGS, k] > 0 and liking > 0,
+            progression and predicted > typical_rating,
+            x[f.USER_RATINGS, k] > 0 and predicted > typical_rating,
             x[f.QUALITY, k] > max(typical[f.QUALITY], 0),
             x[f.NAME, k] > max(typical[f.NAME], _TELLING_NAME),
         )
@@ -199,6 +207,6 @@ def explain(
         for cause in range(_CAUSES):
             if true[cause] and gain[cause] > most:
                 best, most = cause, gain[cause]
-        page[row], clipped[row], reason[row] = items[k], min(max(predicted[k], low), high), best
+        page[row], clipped[row], reason[row] = items[k], min(max(predicted, low), high), best
         about[row] = sources[k] if best == _RATED else category if best == _CATEGORY else level
     return page, clipped, reason, about
