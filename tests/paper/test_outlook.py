@@ -22,6 +22,14 @@ class LatestRating:
         return SimpleNamespace(history=history, expected=history.rating, level=int(history.rating[-1:].sum()))
 
 
+@pytest.fixture(autouse=True)
+def levels_are_ratings(monkeypatch):
+    def find_paths(model, timelines):
+        return SimpleNamespace(level=timelines.rating.astype(np.int8), expected=timelines.rating)
+
+    monkeypatch.setattr("aftertaste.model.outlook_fitting.find_paths", find_paths)
+
+
 def members(level_of, quits):
     """People rate every ten days from a random start. `quits(person)` is their chance of stopping after each."""
     rng, rows = np.random.default_rng(0), []

@@ -23,10 +23,13 @@ def finding_figures(name: str, finding: Mapping[str, Any]) -> list[Figure]:
 def _progression(table: Columns) -> list[Figure]:
     groups = _split(table, "group")
     levels = max((rows["level"] for rows in groups.values()), key=len)
-    return [
+    figures = [
         bars(levels, {name: rows[column] for name, rows in groups.items()}, "By the end of level", title)
         for column, title in (("days", "Days since first rating"), ("ratings", "Ratings so far"))
     ]
+    for each in figures:
+        each["layout"]["showlegend"] = True  # even a lone group needs its name
+    return figures
 
 
 def _agreement(table: Columns) -> list[Figure]:

@@ -2,13 +2,11 @@
 
 import base64
 import codecs
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import jinja2
-import numpy as np
 import polars as pl
 
 from aftertaste.charts.assets import STYLE_SOURCE, asset, script, source_hash
@@ -26,12 +24,14 @@ class Table:
 
     @property
     def rows(self) -> list[tuple[object, ...]]:
-        columns = (c.tolist() if isinstance(c, np.ndarray) else c for c in self.columns.values())
-        return list(zip(*columns, strict=True))
+        return self._frame().rows()
 
     def csv(self) -> bytes:
+        return csv_bytes(self._frame())
+
+    def _frame(self) -> pl.DataFrame:
         frame = pl.DataFrame(dict(self.columns), strict=False)
-        return csv_bytes(frame.with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None).round_sig_figs(7)))
+        return frame.with_columns(pl.col(pl.Float32, pl.Float64).cast(pl.Float64).fill_nan(None).round_sig_figs(7))
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def render_page(title: str, intro: str, sections: Sequence[Section]) -> str:
 
 
 def _for_page(cell: object) -> str:
-    if cell is None or (isinstance(cell, float) and not math.isfinite(cell)):
+    if cell is None:
         return "–"
     if isinstance(cell, float):
         return f"{cell:,.0f}" if abs(cell) >= 1000 else f"{cell:.1f}" if abs(cell) >= 10 else f"{cell:.3f}"

@@ -79,10 +79,10 @@ def timelines(row: Column, level: Column, start: Column, end: Column, levels: in
                 "x": [point for pair in ends for point in (*pair, None)],
                 "y": [point for person in row[spells].tolist() for point in (person, person, None)],
                 "line": {"color": colour, "width": 6},
-                "marker": {"color": colour, "size": 6, "symbol": "square"},
+                "marker": {"color": colour, "size": 6, "symbol": "line-ns", "line": {"color": colour, "width": 3}},
                 "hovertemplate": "%{fullData.name}<br>%{x}<extra></extra>",
             }
         )
     x = axis("Date", type="date") if by_date else axis("Share of their ratings", tickformat=".0%")
-    y = axis("One bar a person", showticklabels=False, showgrid=False, autorange="reversed")
+    y = axis("One bar a person", showticklabels=False, showgrid=False, range=[int(row.max()) + 1, int(row.min()) - 1])
     return figure("People's timelines, coloured by level", data, x, y, height=130 + 9 * len(np.unique(row)))

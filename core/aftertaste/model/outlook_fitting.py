@@ -6,18 +6,20 @@ model's, which has seen everything; `backtest` measures without that help too.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from aftertaste.model.arrays import DAY, Bools, Doubles, Floats, Levels, Longs, Nums
+from aftertaste.model.everyone import find_paths
+from aftertaste.model.model import Model
 from aftertaste.model.outlook import ACTIVITY, SIX_MONTHS, Forecast, Outlook, Peers, chance, features
-from aftertaste.model.ratings import History, Timelines
+from aftertaste.model.ratings import Timelines
 
-if TYPE_CHECKING:
-    from aftertaste.model.model import Model
-
-CASES = 1_500
+# Cases are drawn until their histories hold this many ratings, each case counting as a few dozen more.
+NIGHTLY_EFFORT = 600_000
+_EFFORT_A_CASE = 80
 FEWEST_PEOPLE = 10  # with each outcome
 FEWEST_PEERS = 20
 _FOLDS = 5
@@ -49,11 +51,16 @@ def horizon_of(timelines: Timelines) -> int:
 
 
 def fit_outlook(
-    model: "Model", timelines: Timelines, level: Levels, expected: Floats, horizon: int | None = None
+    model: Model,
+    timelines: Timelines,
+    level: Levels,
+    expected: Floats,
+    horizon: int | None = None,
+    effort: int = NIGHTLY_EFFORT,
 ) -> Outlook:
     """`level` and `expected` are the model's, for each row. With no progression, only leaving is forecast."""
     horizon, latest = horizon or horizon_of(timelines), int(timelines.time.max())
-    cases = _cases(model, timelines, *_moments(timelines, latest - SIX_MONTHS))
+    cases = _cases(model, timelines, *_moments(timelines, latest - SIX_MONTHS, effort))
     reached, left = cases.outcomes(timelines, level, model.levels, horizon)
     climbing = (cases.level < model.levels) & (cases.moment <= latest - horizon)
     return Outlook(
@@ -66,7 +73,7 @@ def fit_outlook(
 
 
 def backtest(
-    outlook: Outlook, model: "Model", moment: int, timelines: Timelines, level: Levels
+    outlook: Outlook, model: Model, moment: int, timelines: Timelines, level: Levels
 ) -> tuple[Backtest | None, Backtest | None]:
     """Score an outlook and a model, both made from ratings up to `moment`, on what happened next: (top, leaving)."""
     recent = (timelines.time <= moment) & (timelines.time > moment - SIX_MONTHS)
@@ -95,7 +102,7 @@ def auc(score: Doubles, outcome: Bools) -> float:
     return float(below.mean() / 2 / len(without))
 
 
-def _moments(timelines: Timelines, until: int) -> tuple[Nums, Longs]:
+def _moments(timelines: Timelines, until: int, effort: int) -> tuple[Nums, Longs]:
     """Spread evenly over everyone's time as a member, which is how the question comes up in service.
 
     One moment a person would not do: how likely a moment is to be picked would then depend on what came after it.
@@ -107,10 +114,11 @@ def _moments(timelines: Timelines, until: int) -> tuple[Nums, Longs]:
     ends = np.cumsum(stay)
     if not ends[-1]:
         return np.zeros(0, np.int32), np.zeros(0, np.int64)
-    picks = np.sort(np.random.default_rng(0).integers(0, ends[-1], CASES))
+    picks = np.random.default_rng(0).integers(0, ends[-1], min(effort // _EFFORT_A_CASE, 2 * len(time)))
     rows = ends.searchsorted(picks, "right")
     users = timelines.starts.searchsorted(rows, "right") - 1
-    return users.astype(np.int32), time[rows] + picks - (ends[rows] - stay[rows])
+    afforded = np.cumsum(rows - timelines.starts[users] + _EFFORT_A_CASE) <= effort
+    return users[afforded].astype(np.int32), (time[rows] + picks - (ends[rows] - stay[rows]))[afforded]
 
 
 def _rows_until(timelines: Timelines, users: Nums, moments: Longs) -> Longs:
@@ -119,16 +127,17 @@ def _rows_until(timelines: Timelines, users: Nums, moments: Longs) -> Longs:
     return np.array([a + timelines.time[a:b].searchsorted(moment, "right") for a, b, moment in spans], np.int64)
 
 
-def _cases(model: "Model", timelines: Timelines, users: Nums, moments: Longs) -> Cases:
-    values, levels = [], []
-    for start, stop, moment in zip(
-        timelines.starts[users], _rows_until(timelines, users, moments), moments, strict=True
-    ):
-        history = History(timelines.item[start:stop], timelines.rating[start:stop], timelines.time[start:stop])
-        taste = model.taste(history)
-        values.append(features(history.time, taste.expected, int(moment)))
-        levels.append(taste.level)
-    return Cases(users, moments, np.array(values), np.array(levels, np.int8))
+def _cases(model: Model, timelines: Timelines, users: Nums, moments: Longs) -> Cases:
+    if not len(users):
+        return Cases(users, moments, np.zeros((0, ACTIVITY)), np.zeros(0, np.int8))
+    counts = _rows_until(timelines, users, moments) - timelines.starts[users]
+    starts = np.append(0, counts.cumsum())
+    rows = np.arange(starts[-1]) + np.repeat(timelines.starts[users] - starts[:-1], counts)
+    cut = Timelines(starts, timelines.item[rows], timelines.rating[rows], timelines.time[rows], timelines.items)
+    paths = find_paths(model, cut)
+    spans = zip(pairwise(starts.tolist()), moments.tolist(), strict=True)
+    values = [features(cut.time[a:b], paths.expected[a:b], moment) for (a, b), moment in spans]
+    return Cases(users, moments, np.array(values), paths.level[starts[1:] - 1])
 
 
 def _forecast(user: Nums, values: Doubles, outcome: Bools) -> Forecast | None:

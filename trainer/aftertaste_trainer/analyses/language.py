@@ -20,9 +20,7 @@ OPENING_WORDS = 30
 MOST_WORDS = 1_000  # of one review, that count toward the vocabulary
 DISTINCTIVE_WORDS = 15
 REVIEWS_A_PERSON = 20
-PRONOUNS = (
-    "i me my mine myself we us our ours ourselves you your yours yourself he him his she her hers they them their theirs"
-)
+PRONOUNS = "i me my mine myself we us our ours you your yours yourself he him his she her hers they them their theirs"
 # Scripts written without spaces count a character as a word.
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\p{L}\p{M}&&[^\p{Han}\p{Hiragana}\p{Katakana}]]+(?:'\p{Latin}+)?"
 
@@ -137,7 +135,8 @@ def distinctive_words(reviews: Reviews, level: Levels, levels: int) -> dict[str,
         pl.col("z").abs() >= 3, pl.col("people") >= FEWEST_PEOPLE
     )
     sides = [
-        scored.filter(sign * pl.col("z") > 0).sort(-pl.col("z").abs(), "word").head(DISTINCTIVE_WORDS) for sign in (1, -1)
+        scored.filter(sign * pl.col("z") > 0).sort(-pl.col("z").abs(), "word").head(DISTINCTIVE_WORDS)
+        for sign in (1, -1)
     ]
     typical = pl.when(pl.col("z") > 0).then(pl.lit("Experts")).otherwise(pl.lit("Beginners")).alias("typical of")
     table = pl.concat(sides).select("word", typical, "beginners", "experts", "z")

@@ -1,16 +1,14 @@
 """The findings that each training run stores for the dashboard and for `/experience`. They hold no user ids."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aftertaste.model.outlook_fitting import fit_outlook
 from aftertaste.model.ratings import Timelines
+from aftertaste.model.training import Training
 from aftertaste_trainer.analyses.agreement import agreement
 from aftertaste_trainer.analyses.findings import Levelled
 from aftertaste_trainer.analyses.progression import people_per_level, progression
 from aftertaste_trainer.analyses.retention import retention
-
-if TYPE_CHECKING:
-    from aftertaste.model.training import Training
 
 AGREEMENT_RATINGS = 300_000
 NO_CONTROL = (
@@ -20,7 +18,7 @@ NO_CONTROL = (
 NO_PROGRESSION = "The model found no progression in these ratings, so its levels say little."
 
 
-def nightly_findings(timelines: Timelines, training: "Training") -> dict[str, dict[str, Any]]:
+def nightly_findings(timelines: Timelines, training: Training) -> dict[str, dict[str, Any]]:
     """Plain JSON, by name. They carry no verdicts, since the control for those means training several more times."""
     model, paths = training.snapshot.model, training.paths
     community = Levelled(timelines, paths.level, model.levels)

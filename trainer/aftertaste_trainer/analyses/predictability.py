@@ -34,7 +34,12 @@ def error_by_level(user: Nums, level: Levels, squared_error: Doubles, levels: in
         f"On {len(user):,} ratings that the model had not seen, the mean squared error is lowest at level {best + 1} "
         f"({mse[best]:.3g}) and highest at level {worst + 1} ({mse[worst]:.3g})."
     )
-    table = {"level": numbers, "ratings": np.bincount(level, minlength=levels + 1)[1:], "MSE": mse, "standard error": se}
+    table = {
+        "level": numbers,
+        "ratings": np.bincount(level, minlength=levels + 1)[1:],
+        "MSE": mse,
+        "standard error": se,
+    }
     estimates = {
         EXPERTS_PREDICTABLE: contrast(squared_error, user, level < levels, level == levels),
         ALMOST_EXPERTS_UNPREDICTABLE: contrast(squared_error, user, level == levels - 1, level != levels - 1),

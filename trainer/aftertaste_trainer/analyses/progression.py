@@ -19,8 +19,8 @@ TOP_LONGEST = Claim(
 def people_per_level(community: Levelled) -> Finding:
     people = np.bincount(community.level[community.last_rows], minlength=community.levels + 1)[1:]
     sentence = (
-        f"Of {people.sum():,} people, {people[0] / people.sum():.0%} are now at level 1 "
-        f"and {people[-1] / people.sum():.0%} at level {community.levels}."
+        f"Of {people.sum():,} people, {people[0]:,} ({people[0] / people.sum():.1%}) are now at level 1 "
+        f"and {people[-1]:,} ({people[-1] / people.sum():.1%}) at level {community.levels}."
     )
     return Finding("People per level", sentence, {"level": np.arange(1, community.levels + 1), "people": people})
 
@@ -38,7 +38,7 @@ def progression(community: Levelled) -> Finding:
     parts, sentences = [], []
     for name, did, spent, given in (
         ("Reach the top", f"went from level 1 to level {top}", days, ratings),
-        ("Stop one short", f"stopped at level {top - 1}", short_days, short_ratings),
+        ("Stop one short", f"went from level 1 only to level {top - 1}", short_days, short_ratings),
     ):
         if len(spent) < FEWEST_PEOPLE:
             sentences.append(f"Too few people {did} to show them ({len(spent)}).")

@@ -15,6 +15,13 @@ SLOW_LEAVERS = {
 }
 
 
+SAME_START = Claim(
+    "People who go on to leave arrive at the same level as those who stay.",
+    "First level of those who stayed, minus that of those who left, among people with 10 ratings",
+    nil=0.2,
+)
+
+
 def retention(community: Levelled) -> Finding:
     """Someone has left after six months of silence, counted back from the community's latest rating."""
     last_seen = community.timelines.time[community.last_rows]
@@ -27,6 +34,7 @@ def retention(community: Levelled) -> Finding:
             community.level[community.first_rows[cohort & group, None] + np.arange(first)] for group in (~left, left)
         )
         estimates[claim] = difference(stayers[:, -1] - stayers[:, 0], leavers[:, -1] - leavers[:, 0])
+        estimates.setdefault(SAME_START, difference(stayers[:, 0], leavers[:, 0]))
         if estimates[claim] is None:
             sentences.append(
                 f"Too little data on the first {first} ratings: of the people with that many, {len(stayers):,} stayed "

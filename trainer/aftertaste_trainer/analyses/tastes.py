@@ -1,15 +1,11 @@
 """The paper's Figures 1 and 7 and Table 5, on acquired tastes, and its two checks for duller explanations."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from aftertaste.model.arrays import Floats, Longs, Nums
+from aftertaste.model.model import Model
 from aftertaste_trainer.analyses.estimates import FEWEST_PEOPLE, Estimate, contrast, ratio
 from aftertaste_trainer.analyses.findings import Claim, Finding, Levelled
-
-if TYPE_CHECKING:
-    from aftertaste.model.model import Model
 
 EXTREMES = Claim(
     "Experts rate well-liked items higher, and disliked items lower, than beginners do.",
@@ -39,7 +35,7 @@ def mapped_items(counts: Nums) -> tuple[int, Longs]:
     return least, np.flatnonzero(counts >= least)
 
 
-def item_shifts(model: "Model") -> Finding:
+def item_shifts(model: Model) -> Finding:
     title, (least, items) = "Acquired tastes", mapped_items(model.counts)
     mean, shifts = model.means[items].astype(np.float64), model.shifts
     if len(items) < FEWEST_ITEMS or not np.ptp(mean):
@@ -50,14 +46,14 @@ def item_shifts(model: "Model") -> Finding:
     slope = ratio(away * (shift - shift.mean()), away**2)
     sentence = (
         f"An item's shift is how much higher experts rate it than beginners do. Among the {len(items):,} items with at "
-        f"least {least} ratings, it changes by {slope.value:+.3f} with each point of mean rating. The 95% interval lies "
+        f"least {least} ratings, it changes by {slope.value:+.3f} with each point of mean rating. Its 95% interval is "
         f"above zero for {(low > 0).sum():,} of them and below zero for {(high < 0).sum():,}."
     )
     table = {"item": items, "ratings": model.counts[items], "mean": mean, "shift": shift, "low": low, "high": high}
     return Finding(title, sentence, table, {EXTREMES: slope})
 
 
-def category_shifts(model: "Model") -> Finding:
+def category_shifts(model: Model) -> Finding:
     """Its table runs from the experts' favourite to the beginners'."""
     title, shifts, names = "Categories", model.category_shifts, model.categories.names
     shown = np.flatnonzero(shifts.ratings >= FEWEST_CATEGORY_RATINGS)
@@ -78,7 +74,7 @@ def category_shifts(model: "Model") -> Finding:
     return Finding(title, sentence, table, {GENRES: Estimate(float(spread), 0.0)})
 
 
-def _category_biases(model: "Model") -> tuple[Floats, Floats]:
+def _category_biases(model: Model) -> tuple[Floats, Floats]:
     """Table 5's mean item bias at the first and the top level, with items weighted by their ratings."""
     categories = model.categories
     ends = model.curves(np.arange(model.items, dtype=np.int32))[0][:, [0, -1]]

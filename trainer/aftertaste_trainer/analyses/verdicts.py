@@ -35,6 +35,8 @@ def judge(claim: Claim, real: Estimate | None, controls: Sequence[Estimate | Non
     evidence = f"{measured} Shuffled: {low:+.3g} to {high:+.3g}."
     above, below = real.low > 0 and real.value > high, real.high < 0 and real.value < low
     if above or below:
+        if (share := shuffled.mean() / real.value) >= 0.5:
+            evidence += f" Shuffling alone gives {share:.0%} of it, so most is not change within a person."
         return Verdict(claim.text, HOLDS if above and claim.nil is None else FAILS, evidence)
     reason = "It cannot be told from zero." if real.low <= 0 <= real.high else "Shuffling gives as much."
     return Verdict(claim.text, UNDECIDABLE, f"{evidence} {reason}")

@@ -1,0 +1,60 @@
+"""Fit one of the paper's models from a good start.
+
+The paper does not say where it starts, and it matters: parameters fitted to some levels make those same levels look
+best, so the DP seldom moves far from its first ones.
+"""
+
+from dataclasses import dataclass, replace
+
+from aftertaste.model.paper import ROUNDS, PaperFit, Penalties, Solver, Variant, fit_paper
+from aftertaste.model.ratings import Timelines
+from aftertaste.model.settings import Settings
+from aftertaste_trainer.evaluation.changes import levels_by_change
+
+# Stiff enough that a rating hardly moves its own level's biases.
+_STIFF = 100.0
+
+
+@dataclass(frozen=True)
+class Choice:
+    """With `biases_first`, (d) takes its first levels from a model with no factors, rather than from uniform spans."""
+
+    variant: Variant
+    penalties: Penalties
+    climb: float = 0.0
+    biases_first: bool = False
+
+
+class Fitter:
+    """Every model with levels starts from the flat model with the same L2 penalties."""
+
+    def __init__(self, timelines: Timelines, settings: Settings, solve: Solver | None = None) -> None:
+        self._timelines, self._settings, self._solve = timelines, settings, solve
+        self._flat: tuple[Penalties, PaperFit] | None = None
+
+    def fit(self, choice: Choice) -> PaperFit:
+        flat = self._flat_fit(replace(choice.penalties, smooth=0.0))
+        if choice.variant == "lf":
+            return flat
+        return self._fit(choice, self._settings, start=self._start(choice, flat))
+
+    def _flat_fit(self, penalties: Penalties) -> PaperFit:
+        if self._flat is None or self._flat[0] != penalties:
+            self._flat = penalties, self._fit(Choice("lf", penalties), self._settings, 2 * ROUNDS)
+        return self._flat[1]
+
+    def _start(self, choice: Choice, flat: PaperFit) -> PaperFit:
+        timelines, levels = self._timelines, self._settings.levels
+        if choice.variant == "c":
+            residual = timelines.rating - flat.predict(timelines.user, timelines.item, flat.level)
+            level = levels_by_change(timelines, residual, levels)
+        elif choice.biases_first:
+            stiff = replace(choice, penalties=replace(choice.penalties, smooth=_STIFF))
+            level = self._fit(stiff, replace(self._settings, factors=0), 2 * ROUNDS).level
+        else:
+            return flat
+        return replace(flat, parameters=flat.parameters.with_levels(levels), level=level)
+
+    def _fit(self, choice: Choice, settings: Settings, rounds: int = ROUNDS, start: PaperFit | None = None) -> PaperFit:
+        timelines, solve = self._timelines, self._solve
+        return fit_paper(timelines, choice.variant, choice.penalties, settings, rounds, start, solve, choice.climb)

@@ -1,0 +1,1 @@
+"""The analyses as one page, each judged against a control."""

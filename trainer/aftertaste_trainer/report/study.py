@@ -1,0 +1,130 @@
+"""Fit the served model to the ratings as they are and to shuffled copies, and run every analysis on each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from aftertaste.charts.page import Verdict
+from aftertaste.charts.style import Column
+from aftertaste.model.arrays import DAY, Longs
+from aftertaste.model.everyone import Paths, find_paths
+from aftertaste.model.holdout import hold_out_latest, predict_held_out
+from aftertaste.model.model import Model
+from aftertaste.model.outlook import Outlook
+from aftertaste.model.outlook_fitting import NIGHTLY_EFFORT, Backtest, backtest, fit_outlook
+from aftertaste.model.ratings import Timelines
+from aftertaste.model.settings import Settings
+from aftertaste.model.training import LEAST_RATINGS, fit_model
+from aftertaste.store.bulk import Community
+from aftertaste_trainer.analyses import language, tastes
+from aftertaste_trainer.analyses.agreement import agreement
+from aftertaste_trainer.analyses.findings import Finding, Levelled
+from aftertaste_trainer.analyses.predictability import error_by_level
+from aftertaste_trainer.analyses.progression import progression
+from aftertaste_trainer.analyses.retention import retention
+from aftertaste_trainer.analyses.verdicts import judge
+from aftertaste_trainer.evaluation.protocol import shuffled_rows
+
+Findings = dict[str, Finding]
+Fit = Callable[[Timelines], tuple[Model, Paths]]
+
+# Held-out ratings are limited in number. Under this share of a large community, the items hardly miss them.
+_WORTH_REFITTING = 0.02
+_OUTLOOK_EFFORT = 8 * NIGHTLY_EFFORT
+
+
+@dataclass(frozen=True)
+class Study:
+    """Findings by name: on the ratings as they are, and in `controls` on each shuffled copy."""
+
+    model: Model
+    community: Levelled
+    findings: Findings
+    controls: list[Findings]
+    words: dict[str, Column] | None
+    outlook: Outlook
+    backtests: tuple[Backtest | None, Backtest | None]
+
+    def verdicts(self, name: str) -> list[Verdict]:
+        return [
+            judge(claim, estimate, [control[name].estimates.get(claim) for control in self.controls])
+            for claim, estimate in self.findings[name].estimates.items()
+        ]
+
+    def all_verdicts(self) -> list[Verdict]:
+        return [verdict for name in self.findings for verdict in self.verdicts(name)]
+
+
+def run_study(
+    community: Community,
+    reviews: language.Reviews,
+    settings: Settings,
+    shuffles: int,
+    progress: Callable[[str, float], None] = lambda stage, fraction: None,
+) -> Study:
+    timelines = community.timelines
+
+    def fit(ratings: Timelines) -> tuple[Model, Paths]:
+        return fit_model(ratings, community.categories, community.scale, settings, community.names)
+
+    progress("Fitting the ratings", 0.0)
+    model, paths, findings = _analyse(timelines, fit, reviews, reviews.row)
+    levelled = Levelled(timelines, paths.level, model.levels)
+    controls = []
+    for number in range(1, shuffles + 1):
+        progress(f"Fitting shuffled copy {number} of {shuffles}", number / (shuffles + 2))
+        copy, place = shuffled(timelines, settings.seed + number)
+        controls.append(_analyse(copy, fit, reviews, place[reviews.row])[2])
+
+    progress("Testing the forecasts", (shuffles + 1) / (shuffles + 2))
+    words = language.distinctive_words(reviews, paths.level[reviews.row], model.levels)
+    outlook = fit_outlook(model, timelines, paths.level, paths.expected, effort=_OUTLOOK_EFFORT)
+    return Study(model, levelled, findings, controls, words, outlook, _backtests(outlook, levelled, fit))
+
+
+def shuffled(timelines: Timelines, seed: int) -> tuple[Timelines, Longs]:
+    """Each user's ratings dealt at random to their times, and the row that each rating went to."""
+    order = shuffled_rows(timelines, seed)
+    place = np.empty_like(order)
+    place[order] = np.arange(len(order))
+    return replace(timelines, item=timelines.item[order], rating=timelines.rating[order]), place
+
+
+def _analyse(
+    timelines: Timelines, fit: Fit, reviews: language.Reviews, review_rows: Longs
+) -> tuple[Model, Paths, Findings]:
+    # Table 4 needs a fit without people's latest ratings. Each of those counts at the level its author had reached.
+    past, held = hold_out_latest(timelines)
+    model, paths = fit(past)
+    squared = np.square(predict_held_out(model, past, held) - held.rating, dtype=np.float64)
+    errors = error_by_level(held.user, paths.level[past.starts[held.user + 1] - 1], squared, model.levels)
+    if len(held) > _WORTH_REFITTING * len(timelines):
+        model, paths = fit(timelines)
+    else:
+        paths = find_paths(model, timelines)
+
+    community = Levelled(timelines, paths.level, model.levels)
+    findings = {
+        "errors": errors,
+        "progression": progression(community),
+        "agreement": agreement(community),
+        "retention": retention(community),
+        "items": tastes.item_shifts(model),
+        "categories": tastes.category_shifts(model),
+        "generosity": tastes.generosity(community),
+        "reviews": language.writing(reviews, paths.level[review_rows], model.levels),
+    }
+    return model, paths, findings
+
+
+def _backtests(outlook: Outlook, community: Levelled, fit: Fit) -> tuple[Backtest | None, Backtest | None]:
+    """Learn everything, the items too, from the ratings up to one horizon before the end, and forecast the rest."""
+    timelines, horizon = community.timelines, outlook.horizon_days * DAY
+    moment = int(timelines.time.max()) - horizon
+    earlier = timelines.select(timelines.time <= moment)
+    if len(earlier) < LEAST_RATINGS or not (outlook.reach_top or outlook.leaving):
+        return None, None
+    model, paths = fit(earlier)
+    then = fit_outlook(model, earlier, paths.level, paths.expected, horizon, _OUTLOOK_EFFORT)
+    return backtest(then, model, moment, timelines, community.level)
