@@ -30,6 +30,8 @@ class Config(BaseSettings):
     seed: int = Field(0, ge=0, lt=2**32)
     # Threads for training. Unset means every core.
     threads: int | None = Field(None, ge=1, le=1024)
+    # A Dask scheduler's address, such as tcp://10.0.0.5:8786, to fit on its workers. Unset means on this machine.
+    dask_scheduler: str | None = None
     # When to train, as five cron fields, and the IANA time zone that they are read in.
     schedule: str = "30 2 * * *"
     timezone: str = "UTC"

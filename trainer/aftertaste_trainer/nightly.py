@@ -4,7 +4,7 @@ import json
 import math
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from aftertaste_trainer.lease import Progress, leased
 if TYPE_CHECKING:
     from aftertaste.model.ratings import Timelines
     from aftertaste.model.training import Training
+    from aftertaste.model.workers import Scatter
 
 _WAIT_SECONDS = 0.2
 _FITTING_FROM, _FITTING_TO = 0.1, 0.9  # as shares of the whole run
@@ -87,17 +88,19 @@ def _fit(
         community = columns.result().community()
         del columns
 
-        training = train(
-            community.timelines,
-            community.categories,
-            community.scale,
-            Settings(config.levels, config.factors, config.classes, config.seed, config.threads),
-            previous=previous,
-            names=community.names,
-            progress=lambda stage, done: report(
-                stage.capitalize(), _FITTING_FROM + (_FITTING_TO - _FITTING_FROM) * done
-            ),
-        )
+        with _workers(config) as scatter:
+            training = train(
+                community.timelines,
+                community.categories,
+                community.scale,
+                Settings(config.levels, config.factors, config.classes, config.seed, config.threads),
+                previous=previous,
+                names=community.names,
+                scatter=scatter,
+                progress=lambda stage, done: report(
+                    stage.capitalize(), _FITTING_FROM + (_FITTING_TO - _FITTING_FROM) * done
+                ),
+            )
 
         report("Storing the model", _FITTING_TO)
         packed = background.submit(pack, training.snapshot.to_arrays(), FORMAT_VERSION)
@@ -108,6 +111,16 @@ def _fit(
         levels = _user_levels(community.timelines, training)
         metrics = _metrics(community.timelines, training, levels)
         return models.Candidate(packed.result(), levels, findings, metrics), finite
+
+
+def _workers(config: Config) -> "AbstractContextManager[Scatter]":
+    if config.dask_scheduler:
+        from aftertaste_trainer.cluster import connect
+
+        return connect(config.dask_scheduler)
+    from aftertaste.model.workers import Here
+
+    return nullcontext(Here)
 
 
 def _user_levels(timelines: "Timelines", training: "Training") -> UserLevels:
