@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from pydantic import TypeAdapter
 
+from aftertaste.errors import AftertasteError
 from aftertaste.settings import Config
 from aftertaste_service.dashboard.routes import mount as mount_dashboard
 from aftertaste_service.direct import Shortcut
@@ -88,6 +89,11 @@ def create_app(
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         tasks = [asyncio.create_task(job) for job in (state.watch(), requests.keep_writing(), announce())]
+        if shared_folder:
+            # One of several workers takes no connection until its model is loaded, since another can answer at once.
+            with suppress(AftertasteError):
+                await state.read()
+                await state.await_model()
         yield
         for task in tasks:
             task.cancel()

@@ -31,7 +31,7 @@ NEW_CONNECTION = {"Connection": "close"}
 def server(databases):
     url = databases.copy(train_once(databases, "postgres"))
     with running(url, "--workers", "2", "--no-schedule") as started:
-        until(lambda: started.log.count("Serving model 1.") == 2)
+        until(lambda: started.log.count("Application startup complete") == 2)
         started.database_url = url
         yield started
 

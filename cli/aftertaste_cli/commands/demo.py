@@ -58,7 +58,6 @@ def _made(folder: Path) -> Path:
 def _prepare(config: "Config") -> str:
     """Simulate and train, unless an earlier start has. Returns a user who is worth looking at."""
     from aftertaste.importing import import_files
-
     from aftertaste.simulation.community import simulate
     from aftertaste.simulation.tables import items_table, ratings_table
     from aftertaste.store.database import open_database
@@ -74,7 +73,7 @@ def _prepare(config: "Config") -> str:
                 train_now(database, config, progress)
     rows = community.timelines
     climbed = community.final_level - community.level[rows.starts[:-1]]
-    return community.user_ids[int((climbed * rows.counts.clip(max=200)).argmax())]
+    return community.user_ids[int((climbed * ~community.left * rows.counts.clip(max=200)).argmax())]
 
 
 def _welcome(address: str, user: str) -> str:

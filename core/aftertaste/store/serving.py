@@ -4,6 +4,7 @@ A read joins the next trip and never the one under way, so it sees every write t
 """
 
 import asyncio
+import os
 import sqlite3
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -118,13 +119,15 @@ class _Postgres:
             except psycopg.OperationalError:
                 self.close()  # The server may have restarted since the last trip, and be well.
         self._connection = await asyncio.to_thread(self._connect)
-        self._socket, self._rows = self._connection.fileno(), Transformer(self._connection)
+        # A copy, because libpq closes its own on an error, while the loop would still be watching it.
+        self._socket, self._rows = os.dup(self._connection.fileno()), Transformer(self._connection)
         asyncio.get_running_loop().add_reader(self._socket, self._receive, self._connection.pgconn)
         return await self._ask(self._connection.pgconn, asked)
 
     def close(self) -> None:
         if self._connection is not None:
             asyncio.get_running_loop().remove_reader(self._socket)
+            os.close(self._socket)
             self._connection.close()
             self._connection, self._prepared, self._received = None, False, None
 
