@@ -23,7 +23,7 @@ from aftertaste_cli.main import main
 from aftertaste_trainer.analyses.language import Reviews
 from aftertaste_trainer.analyses.nightly import nightly_findings
 from aftertaste_trainer.analyses.tastes import EXTREMES, GENRES
-from aftertaste_trainer.report.study import run_study, shuffled
+from aftertaste_trainer.report.study import as_full_as, run_study, shuffled
 
 SCRIPT = "<script>alert(1)</script>"
 DAY = 86_400_000
@@ -107,6 +107,12 @@ def test_a_shuffled_copy_keeps_who_rated_what_and_when_they_were_active():
     assert (copy.time == timelines.time).all()
     for column in ("user", "item", "rating"):
         assert (getattr(copy, column)[place] == getattr(timelines, column)).all()
+
+
+def test_a_control_has_as_many_experts_as_the_real_order():
+    timelines = Timelines.of([0] * 4 + [1] * 4, range(8), [3] * 8, range(8), 2, 8)
+    real, expected = np.array([1, 1, 1, 1, 1, 2, 3, 3], np.int8), np.array([1, 1.1, 1.6, 1.7, 1, 1.2, 1.3, 1.5])
+    assert as_full_as(real, timelines, expected).tolist() == [1, 1, 3, 3, 1, 1, 1, 2]
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def command(
     from aftertaste_trainer.evaluation.comparison import compare
 
     config = load_config(**flags)
-    settings = Settings(**config.model_settings(), threads=config.threads)
+    settings = Settings(config.levels, config.factors, config.classes, config.seed, config.threads)
     with open_database(config) as database:
         community = read_community(database) if aspect is None else read_aspect(database, aspect)
     with progress_bar() as progress:

@@ -38,7 +38,7 @@ def command(out: Path, shuffles: int, as_json: bool, **flags: object) -> None:
     from aftertaste_trainer.report.writing import build_report
 
     config = load_config(**flags)
-    settings = Settings(**config.model_settings(), threads=config.threads)
+    settings = Settings(config.levels, config.factors, config.classes, config.seed, config.threads)
     # Opened first, so that a path that cannot be written fails before the fitting.
     with draft_of(out) as draft, open_database(config) as database, progress_bar() as progress:
         page, verdicts = build_report(database, settings, shuffles, progress)

@@ -60,6 +60,8 @@ def _curve(name: str, rows: Columns, x: str, y: str, series: int) -> list[Trace]
 def _split(table: Columns, key: str) -> dict[Any, Columns]:
     values = np.asarray(table[key])
     return {
-        value: {name: [column[row] for row in np.flatnonzero(values == value)] for name, column in table.items()}
+        value: {
+            name: [column[row] for row in np.flatnonzero(values == value).tolist()] for name, column in table.items()
+        }
         for value in dict.fromkeys(values.tolist())
     }

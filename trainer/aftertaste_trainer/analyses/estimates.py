@@ -28,7 +28,7 @@ class Estimate(NamedTuple):
         return Estimate(self.value / unit, self.se / unit)
 
 
-def ratio(top: Doubles, bottom: Doubles) -> Estimate:
+def ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Estimate:
     """sum(top) / sum(bottom), from one entry for each independent unit, by the delta method."""
     value = float(top.sum() / bottom.sum())
     return Estimate(value, _se((top - value * bottom) / bottom.sum()))
@@ -37,7 +37,7 @@ def ratio(top: Doubles, bottom: Doubles) -> Estimate:
 def mean(values: NDArray[Any], user: NDArray[Any]) -> Estimate:
     """The mean over rows, whose owners are in `user`."""
     counts = np.bincount(user)
-    return ratio(np.bincount(user, values)[counts > 0], counts[counts > 0].astype(np.float64))
+    return ratio(np.bincount(user, values)[counts > 0], counts[counts > 0])
 
 
 def contrast(values: NDArray[Any], user: NDArray[Any], these: NDArray[Any], those: NDArray[Any]) -> Estimate | None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aftertaste.charts.style import Column
 from aftertaste.model.arrays import Floats, Longs, Nums
 from aftertaste.model.model import Model
 from aftertaste_trainer.analyses.estimates import FEWEST_PEOPLE, Estimate, contrast, ratio
@@ -49,7 +50,8 @@ def item_shifts(model: Model) -> Finding:
         f"least {least} ratings, it changes by {slope.value:+.3f} with each point of mean rating. Its 95% interval is "
         f"above zero for {(low > 0).sum():,} of them and below zero for {(high < 0).sum():,}."
     )
-    table = {"item": items, "ratings": model.counts[items], "mean": mean, "shift": shift, "low": low, "high": high}
+    table: dict[str, Column] = {"item": items, "ratings": model.counts[items], "mean": mean}
+    table |= {"shift": shift, "low": low, "high": high}
     return Finding(title, sentence, table, {EXTREMES: slope})
 
 

@@ -99,7 +99,7 @@ def compare(
 
     user = testing.held.user
     mse = {name: mean(squared, user) for name, squared in errors.items()}
-    by_user = {name: np.bincount(user, squared) for name, squared in errors.items()}
+    by_user = {name: np.bincount(user, squared).astype(np.float64) for name, squared in errors.items()}
     benefits = {(model, baseline): _benefit(by_user[model], by_user[baseline]) for model, baseline in BENEFITS}
     users = int((~light).sum()), int(np.count_nonzero(timelines.counts[light]))
     return Comparison(split, solver, min_ratings, *users, len(user), mse, benefits, choices, changes)

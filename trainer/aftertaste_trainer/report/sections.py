@@ -121,8 +121,8 @@ def _timelines(community: Levelled) -> Section:
     days = (timelines.time[timelines.starts[eligible + 1] - 1] - timelines.time[timelines.starts[eligible]]) / DAY
     sentence = (
         f"Of the {len(eligible):,} people with at least {least} ratings, {rose.mean():.0%} rose by a level or more, "
-        f"and the median one was active for {np.median(days):,.0f} days. Here are {len(chosen)} of them, picked at random "
-        "and in order of arrival: by date, and with each history stretched to the same length."
+        f"and the median one was active for {np.median(days):,.0f} days. Here are {len(chosen)} of them, picked at "
+        "random and in order of arrival: by date, and with each history stretched to the same length."
     )
     figures = [
         people.timelines(row_of[user], level, began, ended, community.levels),

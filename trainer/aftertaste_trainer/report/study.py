@@ -7,7 +7,7 @@ import numpy as np
 
 from aftertaste.charts.page import Verdict
 from aftertaste.charts.style import Column
-from aftertaste.model.arrays import DAY, Longs
+from aftertaste.model.arrays import DAY, Floats, Levels, Longs
 from aftertaste.model.everyone import Paths, find_paths
 from aftertaste.model.holdout import hold_out_latest, predict_held_out
 from aftertaste.model.model import Model
@@ -69,13 +69,13 @@ def run_study(
         return fit_model(ratings, community.categories, community.scale, settings, community.names)
 
     progress("Fitting the ratings", 0.0)
-    model, paths, findings = _analyse(timelines, fit, reviews, reviews.row)
+    model, paths, findings = _analyse(timelines, fit, reviews, reviews.row, None)
     levelled = Levelled(timelines, paths.level, model.levels)
     controls = []
     for number in range(1, shuffles + 1):
         progress(f"Fitting shuffled copy {number} of {shuffles}", number / (shuffles + 2))
         copy, place = shuffled(timelines, settings.seed + number)
-        controls.append(_analyse(copy, fit, reviews, place[reviews.row])[2])
+        controls.append(_analyse(copy, fit, reviews, place[reviews.row], paths.level)[2])
 
     progress("Testing the forecasts", (shuffles + 1) / (shuffles + 2))
     words = language.distinctive_words(reviews, paths.level[reviews.row], model.levels)
@@ -91,20 +91,37 @@ def shuffled(timelines: Timelines, seed: int) -> tuple[Timelines, Longs]:
     return replace(timelines, item=timelines.item[order], rating=timelines.rating[order]), place
 
 
+def as_full_as(real: Levels, timelines: Timelines, expected: Floats) -> Levels:
+    """Levels in the order of `expected`, each with the share of the ratings that it has in `real`.
+
+    A fit to shuffled ratings may leave the top level empty, and then there would be no experts to compare with.
+    """
+    shares = np.bincount(real)[1:-1].cumsum() / len(real)
+    level = 1 + np.quantile(expected, shares, method="inverted_cdf").searchsorted(expected)
+    # Rounding can make an expected level dip, which a path may not.
+    apart = timelines.user * np.int64(len(shares) + 1)
+    return (np.maximum.accumulate(level + apart) - apart).astype(np.int8)
+
+
 def _analyse(
-    timelines: Timelines, fit: Fit, reviews: language.Reviews, review_rows: Longs
+    timelines: Timelines, fit: Fit, reviews: language.Reviews, review_rows: Longs, real: Levels | None
 ) -> tuple[Model, Paths, Findings]:
+    """For a shuffled copy, `real` has the levels of the real order."""
+
+    def levels_of(ratings: Timelines, paths: Paths) -> Levels:
+        return paths.level if real is None else as_full_as(real, ratings, paths.expected)
+
     # Table 4 needs a fit without people's latest ratings. Each of those counts at the level its author had reached.
     past, held = hold_out_latest(timelines)
     model, paths = fit(past)
     squared = np.square(predict_held_out(model, past, held) - held.rating, dtype=np.float64)
-    errors = error_by_level(held.user, paths.level[past.starts[held.user + 1] - 1], squared, model.levels)
+    errors = error_by_level(held.user, levels_of(past, paths)[past.starts[held.user + 1] - 1], squared, model.levels)
     if len(held) > _WORTH_REFITTING * len(timelines):
         model, paths = fit(timelines)
     else:
         paths = find_paths(model, timelines)
 
-    community = Levelled(timelines, paths.level, model.levels)
+    community = Levelled(timelines, levels_of(timelines, paths), model.levels)
     findings = {
         "errors": errors,
         "progression": progression(community),
@@ -113,7 +130,7 @@ def _analyse(
         "items": tastes.item_shifts(model),
         "categories": tastes.category_shifts(model),
         "generosity": tastes.generosity(community),
-        "reviews": language.writing(reviews, paths.level[review_rows], model.levels),
+        "reviews": language.writing(reviews, community.level[review_rows], model.levels),
     }
     return model, paths, findings
 
