@@ -7,6 +7,7 @@ Bools = NDArray[np.bool_]
 Levels = NDArray[np.int8]
 Nums = NDArray[np.int32]
 Longs = NDArray[np.int64]
+Halves = NDArray[np.float16]
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 

@@ -4,23 +4,45 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aftertaste.model.arrays import Floats, Longs, Nums
-from aftertaste.model.item_priors import ItemPrior
+from aftertaste.model.arrays import Floats, Halves, Longs, Nums
+from aftertaste.model.compiled import kernel
+from aftertaste.model.item_priors import ItemPrior, shared_lanes
 from aftertaste.model.items import curve_basis
 from aftertaste.model.knowledge import Calendar, Items, Knowledge
 from aftertaste.model.ladder import LONGEST, Ladder
 from aftertaste.model.layout import Layout
-from aftertaste.model.ratings import Timelines
+from aftertaste.model.ratings import Timelines, drawn
 from aftertaste.model.rule import ITEM_BIAS, USER_BIAS
 from aftertaste.model.settings import Settings, Term
-from aftertaste.model.steps import AGES, PERIODS
+from aftertaste.model.steps import AGES, NEVER, PERIODS
 from aftertaste.model.tables import item_tables
 from aftertaste.model.traits import find_traits
 from aftertaste.model.user_priors import initial_people
 from aftertaste.model.workers import Parts
 
-NEVER = 2**62
 _TIMES_SAMPLED = 20_000
+
+
+@dataclass(frozen=True)
+class ItemLanes:
+    """The items' posterior means and variances, and prior means, as far as a later fit needs them. Half precision."""
+
+    means: Halves
+    doubt: Halves
+    centres: Halves
+
+    @classmethod
+    def of(cls, layout: Layout, means: Floats, variances: Floats, centres: Floats) -> "ItemLanes":
+        kept = (means[:, : layout.bends.stop], variances[:, : layout.shifts.stop], centres[:, shared_lanes(layout)])
+        return cls(*(np.ascontiguousarray(table, np.float16) for table in kept))
+
+    def unpacked(self, layout: Layout, rows: int) -> tuple[Floats, Floats, Floats]:
+        """For today's items. A new one starts as the unknown item, which is last."""
+        means, variances, centres = np.zeros((3, rows, layout.solved), np.float32)
+        source = np.append(np.minimum(np.arange(rows - 1), len(self.means) - 1), -1)
+        means[:, : layout.bends.stop], variances[:, : layout.shifts.stop] = self.means[source], self.doubt[source]
+        centres[:, shared_lanes(layout)] = self.centres[source]
+        return means, variances, centres
 
 
 @dataclass(frozen=True)
@@ -28,8 +50,8 @@ class Memory:
     """What a later fit needs besides `Knowledge`, to go on from here."""
 
     prior: ItemPrior
-    # The items' bends, and the length that each item's traits had before they were scaled to 1.
-    bends: Floats
+    lanes: ItemLanes
+    # The length that each item's traits had before they were scaled to 1.
     trait_lengths: Floats
     # How many ratings the last fit from nothing had.
     founded_on: int
@@ -39,8 +61,8 @@ class Memory:
 
 def begin(
     ratings: Parts[Timelines], settings: Settings, start: tuple[Knowledge, Memory] | None
-) -> tuple[Knowledge, Memory, Floats, int]:
-    """Also gives the items' solved lanes, and the number of users."""
+) -> tuple[Knowledge, Memory, Floats, Floats, int]:
+    """Also gives the items' posterior and prior means, and the number of users."""
     layout = Layout.of(settings)
     counts, sums, squares, users = ratings.total(_sums)
     counts, total = counts.astype(np.int32), int(counts.sum())
@@ -48,14 +70,13 @@ def begin(
     edges = np.quantile(
         np.concatenate(ratings.gather(_some_times, total)), np.arange(1, PERIODS) / PERIODS, method="lower"
     )
-    means = np.zeros((len(counts), layout.solved), np.float32)
-    variances, earlier_traits = np.zeros_like(means), None
+    means, variances, centres = np.zeros((3, len(counts), layout.solved), np.float32)
+    earlier_traits = None
     if start:
         known, memory = start
         kept = min(len(counts), len(known.items.counts)) - 1
         old = known.items.features
-        means[:kept, ITEM_BIAS : layout.shifts.stop] = old[:kept, ITEM_BIAS : layout.shifts.stop]
-        means[:kept, layout.bends], variances[:kept, : layout.narrow] = memory.bends[:kept], known.items.doubt[:kept]
+        means, variances, centres = memory.lanes.unpacked(layout, len(counts))
         earlier_traits = _extended(old[:kept, layout.traits] * memory.trait_lengths[:kept, None], len(counts) - 1)
     else:
         centre = sums.sum() / total
@@ -78,9 +99,16 @@ def begin(
         known = Knowledge(
             settings, float(centre), spread, blank, initial_people(layout, settings.terms), calendar, ladder, False
         )
-        memory = Memory(ItemPrior.initial(layout), means[:, layout.bends], lengths, total, False, 0.0)
+        memory = Memory(
+            ItemPrior.initial(layout),
+            ItemLanes.of(layout, means[:1], variances[:1], centres[:1]),
+            lengths,
+            total,
+            False,
+            0.0,
+        )
     items = item_tables(layout, blank, means, variances, curve_basis(layout, known.ladder.position))
-    return replace(known, items=items), memory, means, int(users[0])
+    return replace(known, items=items), memory, means, centres, int(users[0])
 
 
 def _describe(
@@ -107,7 +135,7 @@ def _extended(table: Floats, rows: int) -> Floats:
 def _sums(part: Timelines) -> np.ndarray:
     """Counts and sums by item; then, in the first column, the sum of squares and the number of users."""
     sums = np.zeros((4, part.items + 1))
-    sums[0, :-1], sums[1] = np.diff(part.by_item[0]), np.bincount(part.item, part.rating, part.items + 1)
+    sums[:2, :-1] = np.diff(part.by_item[0]), part.item_sums
     sums[2:, 0] = np.einsum("i,i", part.rating, part.rating, dtype=np.float64), np.count_nonzero(part.counts)
     return sums
 
@@ -119,12 +147,17 @@ def _positions(part: Timelines, ladder: Ladder) -> float:
 
 def _first_times(part: Timelines) -> Longs:
     first = np.full(part.items + 1, NEVER)
-    np.minimum.at(first, part.item, part.time)
+    _lower(first, part.item, part.time)
     return first
 
 
+@kernel
+def _lower(first: Longs, item: Nums, time: Longs) -> None:
+    for row in range(len(item)):
+        first[np.uint32(item[row])] = min(first[np.uint32(item[row])], time[row])
+
+
 def _some_times(part: Timelines, total: int) -> Longs:
-    """About `_TIMES_SAMPLED` in all the parts, chosen by the ratings themselves and not by their place."""
-    share = _TIMES_SAMPLED / total
-    times: Longs = part.time[(part.time // 1000 + part.item) * 40_503 % 65_521 < share * 65_521]
+    """About `_TIMES_SAMPLED` in all the parts together."""
+    times: Longs = part.time[drawn(part.time, part.item, _TIMES_SAMPLED / total)]
     return times

@@ -13,7 +13,7 @@ from aftertaste.model.arrays import Floats
 from aftertaste.model.knowledge import Knowledge
 from aftertaste.model.layout import Layout
 from aftertaste.model.rule import ITEM_BIAS
-from aftertaste.model.survey import CHANCES, RESIDUAL, WEIGHT, Survey, within_user
+from aftertaste.model.survey import CHANCES, RESIDUAL, WEIGHT, Survey
 from aftertaste.model.workers import Parts
 
 _SHIFT_VARIANCE = 0.3
@@ -47,7 +47,8 @@ def split_into_classes(surveys: Parts[Survey], known: Knowledge, means: Floats, 
 def _changes(survey: Survey, known: Knowledge) -> tuple[sparse.csr_array, sparse.csr_array]:
     """Sampled users by items: the residual times how far above their own average level they were, and that squared."""
     t, records = survey.part.timelines, survey.records
-    climbed = within_user(records[:, CHANCES : CHANCES + known.layout.levels] @ known.ladder.position, t.starts)
+    climbed = records[:, CHANCES : CHANCES + known.layout.levels] @ known.ladder.position
+    climbed -= (np.bincount(t.user, climbed, t.users) / np.maximum(t.counts, 1))[t.user]
     weighted = records[:, WEIGHT] * climbed
 
     def matrix(values: Floats) -> sparse.csr_array:

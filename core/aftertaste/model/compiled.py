@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 
 # Reordering sums lets them vectorise. The flags that assume away NaN and infinity stay off.
 _MATH = {"contract", "reassoc", "nsz", "arcp"}
+_NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _ROWS_PER_RANGE = 16_384
 _MOST_RANGES = 64
 
@@ -33,10 +34,17 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def part(function: Function) -> Function:
+    """A stage of another kernel. It is compiled and cached with that kernel, and Python cannot call it."""
+    return cast(Function, numba.njit(fastmath=_MATH, error_model="numpy", **_NO_WRAPPERS)(function))
+
+
 def step(function: Function) -> Function:
-    """A part of other kernels, never called from Python, so it needs no wrapper and no cache of its own."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, "_nrt": False}
-    return cast(Function, numba.njit(fastmath=_MATH, error_model="numpy", **options)(function))
+    """A few lines that kernels inline. They may not allocate."""
+    return cast(
+        Function,
+        numba.njit(fastmath=_MATH, error_model="numpy", forceinline=True, _nrt=False, **_NO_WRAPPERS)(function),
+    )
 
 
 def cores() -> int:

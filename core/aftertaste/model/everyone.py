@@ -8,8 +8,9 @@ from aftertaste.model.arrays import Floats, Levels
 from aftertaste.model.compiled import spread
 from aftertaste.model.model import Model
 from aftertaste.model.ratings import Timelines
+from aftertaste.model.standing import WEIGHTS
 from aftertaste.model.survey import local
-from aftertaste.model.users import read_users, steps_of
+from aftertaste.model.users import NO_TALLY, read_users
 from aftertaste.model.workers import ROWS_AT_ONCE
 
 
@@ -29,15 +30,13 @@ def find_paths(model: Model, timelines: Timelines) -> Paths:
 
     def job(first: int, last: int) -> tuple[Levels, Floats, Floats, Levels, Floats]:
         starts, rows = local(t.starts, first, last)
-        standing, reading, _ = read_users(
-            known, starts, t.rating[rows], steps_of(known, starts, t.item[rows], t.time[rows])
-        )
+        reading = read_users(known.tables, starts, t.item[rows], t.rating[rows], t.time[rows], NO_TALLY)
         return (
             reading.path + 1,
             reading.mean_level + 1,
-            np.minimum(reading.confidence, 1),
+            reading.confidence,
             reading.ladder,
-            model.taste_vectors(standing.weights),
+            reading.standing.users[WEIGHTS] * model.taste_scale,
         )
 
     return Paths(*map(np.concatenate, zip(*spread(job, t.starts, known.settings.threads, ROWS_AT_ONCE), strict=True)))

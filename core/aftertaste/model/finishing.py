@@ -4,16 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from aftertaste.model.arrays import Doubles, Floats
+from aftertaste.model.arrays import Floats, Levels, Nums
+from aftertaste.model.beginning import ItemLanes
 from aftertaste.model.categories import Categories
+from aftertaste.model.compiled import kernel
 from aftertaste.model.corrections import Corrections, smooth_drift, usual_weights
 from aftertaste.model.fitting import Fit
 from aftertaste.model.item_priors import shared_lanes
-from aftertaste.model.knowledge import Knowledge
+from aftertaste.model.knowledge import BEYOND, OWN, QUALITY, SHIFTS, Knowledge
 from aftertaste.model.lanes import width_of
 from aftertaste.model.model import Model
 from aftertaste.model.rule import ITEM_BIAS
 from aftertaste.model.scale import Scale
+from aftertaste.model.settings import Term
 from aftertaste.model.shifts import Uncertainty
 from aftertaste.model.solver import accumulate
 from aftertaste.model.steps import PERIODS
@@ -32,7 +35,7 @@ def finish(fit: Fit, categories: Categories, scale: Scale) -> Model:
     known, layout, counts = fit.known, fit.known.layout, fit.known.items.counts
     if known.listening:
         _let_factors_move(fit)
-    sums = fit.surveys.total(_item_sums).astype(np.float32)
+    sums = fit.surveys.total(_item_sums)
     means = np.where(counts > 0, sums[:, -1] / np.maximum(counts, 1), known.centre).astype(np.float32)[:-1]
     drift = smooth_drift(sums[:, :PERIODS], sums[:, PERIODS:-1])
     tag_ratings = fit.design.by_tag @ counts.astype(np.float32)
@@ -40,9 +43,13 @@ def finish(fit: Fit, categories: Categories, scale: Scale) -> Model:
     rarity[: fit.tags.categories] = 1
     corrections = Corrections(usual_weights(known.settings.terms), drift, rarity.astype(np.float32))
     average = fit.surveys.total(lambda survey: survey.tally.weights) / counts.sum()
-    row = (average * known.roles[0] + known.roles[1])[: layout.narrow].astype(np.float32)
-    leanings = (average * known.roles[3] - known.roles[1]).astype(np.float32)
-    memory = replace(fit.memory, bends=np.ascontiguousarray(fit.means[:, layout.bends]))
+    lanes = known.tables.lanes
+    row = (average * lanes[OWN] + lanes[QUALITY])[: layout.narrow].astype(np.float32)
+    leanings = (average * lanes[BEYOND] - lanes[QUALITY]).astype(np.float32)
+    memory = replace(
+        fit.memory,
+        lanes=ItemLanes.of(layout, fit.means, fit.variances * (Term.DOUBT in known.settings.terms), fit.centres),
+    )
     return Model(
         scale,
         known,
@@ -64,7 +71,7 @@ def taste_scale(known: Knowledge) -> Floats:
     """Each feature's spread over the ratings, so that a distance between tastes is one between predictions."""
     features, shares = known.items.features, (known.items.counts / known.items.counts.sum()).astype(np.float32)
     variance = np.einsum("i,ij,ij->j", shares, features, features) - (shares @ features) ** 2
-    scale: Floats = np.sqrt(np.maximum(variance, 0)) * (1 - known.roles[2]) * np.float32(known.spread)
+    scale: Floats = np.sqrt(np.maximum(variance, 0)) * (1 - known.tables.lanes[SHIFTS]) * np.float32(known.spread)
     return scale
 
 
@@ -83,10 +90,15 @@ def _equations_by_level(survey: Survey, first: int, last: int, side: Side, level
     t = survey.part.timelines
     starts, among = local(t.by_item[0], first, last)
     rows = t.by_item[1][among]
-    users = survey.users[t.raters[among], :1, : len(side.ridge)]
-    order, offset = np.arange(len(rows), dtype=np.int32), np.zeros(levels, np.float32)
+    residual = survey.records.ravel().take(rows * np.int64(survey.records.shape[1]) + RESIDUAL)
     return accumulate(
-        starts, order, survey.path.take(rows), survey.records[rows, RESIDUAL], offset, users, width_of(users)
+        starts,
+        t.raters[among],
+        survey.path.take(rows),
+        residual,
+        np.zeros(levels, np.float32),
+        survey.rows,
+        width_of(survey.rows),
     )
 
 
@@ -96,15 +108,21 @@ def _solved_by_level(equations: Floats, first: int, last: int, side: Side, level
     return steps
 
 
-def _item_sums(survey: Survey) -> Doubles:
+def _item_sums(survey: Survey) -> Floats:
     """For each item: weights by period, weighted residuals by period, and the sum of its ratings."""
-    t, weight = survey.part.timelines, survey.records[:, WEIGHT]
-    cell, size = t.item * np.int64(PERIODS) + survey.part.steps.period, (t.items + 1) * PERIODS
-    by_period = [
-        np.bincount(cell, values, size).reshape(-1, PERIODS)
-        for values in (weight, weight * survey.records[:, RESIDUAL])
-    ]
-    return np.column_stack([*by_period, np.bincount(t.item, t.rating, t.items + 1)])
+    t = survey.part.timelines
+    sums = np.zeros((t.items + 1, 2 * PERIODS + 1), np.float32)
+    _add_by_period(t.item, survey.part.steps.period, survey.records, sums)
+    sums[:-1, -1] = t.item_sums
+    return sums
+
+
+@kernel
+def _add_by_period(item: Nums, period: Levels, records: Floats, sums: Floats) -> None:
+    for row in range(len(item)):
+        at, when = np.uint32(item[row]), np.uint8(period[row])
+        sums[at, when] += records[row, WEIGHT]
+        sums[at, PERIODS + when] += records[row, WEIGHT] * records[row, RESIDUAL]
 
 
 def _uncertainty(fit: Fit) -> Uncertainty:

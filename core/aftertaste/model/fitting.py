@@ -28,7 +28,7 @@ COLD_ROUNDS = 30
 # would otherwise shrink to nothing before the factors have found anything.
 WARM_UP = 5
 # The fit has settled when a round moves under this share of people, and no item parameter by more than about this.
-_FEW_MOVED, _SMALL_CHANGE = 0.002, 0.002
+_FEW_MOVED, _SMALL_CHANGE = 0.005, 0.003
 _SAMPLED_USERS = 20_000
 _CALENDAR_RIDGE = 500
 
@@ -60,8 +60,10 @@ def fit(
     rounds: int,
     on_round: Callable[[float], None],
     always_listen: bool = False,
+    retest: bool = True,
 ) -> Fit:
-    known, memory, means, users = begin(ratings, settings, start)
+    """`retest` false keeps the `start`'s verdict on progression."""
+    known, memory, means, centres, users = begin(ratings, settings, start)
     if settings.classes > 1 and not start:
         single = fit(
             ratings, tags, replace(settings, classes=1), None, rounds // 2, lambda done: None, always_listen=True
@@ -78,16 +80,15 @@ def fit(
     features, layout = known.items.features, known.layout
     design = Design.for_quality(features[:, layout.popularity], features[:, layout.traits], tags)
     item_starts = np.append(0, np.cumsum(known.items.counts[:-1], dtype=np.int64))
-    centres = np.zeros_like(means)
     state = Fit(known, memory, tags, design, parts, item_starts, means, centres, centres)
     warm_up, levels = 0 if start else WARM_UP, None
     while state.rounds < rounds and not state.converged:
         before, earlier = state.means, levels
         state.surveys = None  # Frees the last round's records before the next are made.
-        with_variogram = Term.MOOD in settings.terms and state.rounds % 3 == 1
+        with_variogram = Term.MOOD in settings.terms and state.rounds % 3 == (0 if start else 1) and retest
         state.surveys = surveys = parts.map(survey, state.known, with_variogram)
         tally = surveys.total(attrgetter("tally"))
-        if state.rounds == warm_up:
+        if state.rounds == warm_up and retest:
             evidence = evidence_of_progression(surveys, state.known, tags) if settings.levels > 1 else 0.0
             state.memory = replace(
                 state.memory, evidence=evidence, progression=evidence > (TO_KEEP if memory.progression else TO_FIND)
@@ -100,9 +101,11 @@ def fit(
         levels = np.concatenate(tally.levels)
         change = np.sqrt(known.items.counts @ np.square(state.means - before) / item_starts[-1])
         change[known.layout.factors] *= np.sqrt(state.known.people.variance[known.layout.factors])
-        moved = 1.0 if earlier is None else np.mean(levels != earlier)
+        moved = 0.0 if earlier is None else np.mean(levels != earlier)
         state.rounds += 1
-        state.converged = bool(state.rounds > warm_up + 1 and moved <= _FEW_MOVED and change.max() <= _SMALL_CHANGE)
+        state.converged = bool(
+            (start or state.rounds > 2 * WARM_UP) and moved <= _FEW_MOVED and change.max() <= _SMALL_CHANGE
+        )
         on_round(state.rounds / rounds)
     return state
 
@@ -122,7 +125,7 @@ def _refit(state: Fit, surveys: Parts[Survey], tally: Tally, warming_up: bool) -
     )
     # Items are solved as if their raters were known, but a rater's weights and mood bend towards each rating, so it
     # tells the item less than it seems to.
-    _, squares, used, kept = tally.noise
+    _, squares, kept, used = tally.noise
     told = np.float32(np.clip(kept / max(squares, 1e-9) * (1 - used / ratings), 0.3, 1))
     variances = 1 / (told / variances + (1 - told) / prior.own)
     freedom = float((len(variances) - variances.sum(axis=0, dtype=np.float64) / prior.own)[prior.free].sum())
@@ -132,6 +135,8 @@ def _refit(state: Fit, surveys: Parts[Survey], tally: Tally, warming_up: bool) -
         layout, prior, state.design, known.items.counts, state.centres, state.means, state.variances, state.shared
     )
     people = refit_people(known.people, layout, terms, tally, ratings, freedom, known.listening)
+    if not (warming_up or known.listening):
+        prior = prior.doubting_shifts(layout)
     if warming_up:
         prior.own[layout.factors] = ItemPrior.initial(layout).own[layout.factors]
         people.variance[layout.factors] = FACTOR_VARIANCE

@@ -66,12 +66,15 @@ def weigh_terms(model: Model, past: Timelines, held: Timelines) -> tuple[Model, 
 
 
 def _parts(model: Model, past: Timelines, held: Timelines) -> tuple[Floats, Floats]:
-    eq2, columns = np.empty(len(held), np.float32), np.empty((len(held), TERMS), np.float32)
+    """Eq. 2 and the terms, standardised."""
+    predicted, columns = np.empty((len(held), 1), np.float32), np.empty((len(held), TERMS), np.float32)
     for user in np.flatnonzero(held.counts).tolist():
         rows, taste = slice(held.starts[user], held.starts[user + 1]), model.taste(past.history(user))
-        by_level, columns[rows] = model.parts(taste, held.item[rows], held.time[rows])
-        eq2[rows] = by_level[:, taste.level - 1]
-    return eq2, columns
+        predicted[rows], columns[rows] = model.explain(
+            taste, held.item[rows], held.time[rows], taste.level, taste.level
+        )
+    known = model.knowledge
+    return (predicted[:, 0] - known.centre) / known.spread - columns @ model.corrections.weights, columns
 
 
 def _predicted(model: Model, eq2: Floats, columns: Floats) -> Floats:

@@ -11,6 +11,7 @@ from aftertaste.model.sharing import FIRST_VARIANCES, Design, Shared, next_varia
 from aftertaste.model.solver import PINNED
 
 _THIN = 15
+_DOUBTED, _DOUBTED_GROUPS = 0.005, np.array([1, 0.005, 0.005, 0.005, 0.0002], np.float32)
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,15 @@ class ItemPrior:
             np.where(self.free, own, ItemPrior.initial(layout).own)[layout.bends] if allowed else 1 / PINNED
         )
         return ItemPrior(own, self.groups)
+
+    def doubting_shifts(self, layout: Layout) -> "ItemPrior":
+        """Where no progression shows, large shifts could only be fitting the difference between light and heavy raters."""
+        own, groups = self.own.copy(), self.groups.copy()
+        own[layout.shifts], groups[1:] = (
+            np.minimum(own[layout.shifts], _DOUBTED),
+            np.minimum(groups[1:], _DOUBTED_GROUPS),
+        )
+        return ItemPrior(own, groups)
 
     @property
     def free(self) -> np.ndarray:

@@ -6,14 +6,16 @@ unknown item's.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from aftertaste.model.arrays import Floats, Longs, Nums
 from aftertaste.model.ladder import Ladder
+from aftertaste.model.lanes import Width
 from aftertaste.model.layout import Layout
 from aftertaste.model.rule import ITEM_BIAS, USER_BIAS
-from aftertaste.model.settings import Settings
+from aftertaste.model.settings import Settings, Term
 from aftertaste.model.sweeps import Side
 
 
@@ -55,6 +57,45 @@ class Calendar:
     age: Floats
 
 
+class Tables(NamedTuple):
+    """`Knowledge` in the flat form that kernels take."""
+
+    alpha: Floats
+    by_level: Floats
+    features: Floats
+    doubt: Floats
+    first_rated: Longs
+    edges: Longs
+    by_period: Floats
+    by_age: Floats
+    # Rows as wide as `features`, named below.
+    lanes: Floats
+    mood: Floats
+    step_ridge: Floats
+    step_smooth: Floats
+    first: Floats
+    moves: Floats
+    expected: Floats
+    levels: int
+    centre: float
+    spread: float
+    raw_noise: float
+    fitted_noise: float
+    noise: float
+    # A user's noise is shrunk towards everyone's as if by this many ratings.
+    firmness: float
+    listening: bool
+    plain: bool
+    wide: Width
+    narrow: Width
+    states: Width
+
+
+# The rows of `Tables.lanes`: the users' prior, each class's share of a shift, and masks of eq. 2's user parameters,
+# the item's bias, the shifts, and the terms beyond eq. 2.
+BASE, GENEROSITY, RIDGE, SHARES, OWN, QUALITY, SHIFTS, BEYOND = range(8)
+
+
 @dataclass(frozen=True)
 class Knowledge:
     settings: Settings
@@ -72,25 +113,28 @@ class Knowledge:
         return Layout.of(self.settings)
 
     @cached_property
-    def ridge(self) -> Floats:
-        return (1 / self.people.variance).astype(np.float32)
-
-    @cached_property
-    def roles(self) -> Floats:
-        """Masks of the wide lanes: eq. 2's user parameters, the item's bias, the shifts, and the terms beyond eq. 2."""
-        layout = self.layout
-        beyond = layout.mask(ITEM_BIAS, slice(layout.narrow, None))
-        return np.stack(
-            [layout.mask(USER_BIAS, layout.factors), layout.mask(ITEM_BIAS), layout.mask(layout.shifts), beyond]
+    def tables(self) -> Tables:
+        items, people, calendar, ladder, layout = self.items, self.people, self.calendar, self.ladder, self.layout
+        shares = layout.mask(layout.shifts)
+        shares[layout.shifts] *= ladder.start.sum(axis=1)
+        masks = (
+            layout.mask(USER_BIAS, layout.factors),
+            layout.mask(ITEM_BIAS),
+            layout.mask(layout.shifts),
+            layout.mask(ITEM_BIAS, slice(layout.narrow, None)),
         )
+        lanes = np.array([people.base, people.generosity, 1 / people.variance, shares, *masks], np.float32)
+        return Tables(
+            items.alpha, items.by_level, items.features, items.doubt, items.first_rated, calendar.edges, calendar.period, calendar.age,
+            lanes, people.mood, people.side.ridge, people.side.smooth, ladder.first, ladder.moves, ladder.expected, layout.levels,
+            self.centre, self.spread, people.raw_noise, people.fitted_noise, people.noise, 8.0 if Term.NOISE in self.settings.terms else 1e12,
+            self.listening, self.settings.plain, layout.wide_width, layout.narrow_width, layout.state_width,
+        )  # fmt: skip
 
     @cached_property
     def mean_shift(self) -> Floats:
         """Each item's shift, averaged over the classes."""
-        shift: Floats = (
-            self.items.features[:, self.layout.shifts]
-            @ self.ladder.start.sum(axis=1)[: self.layout.shifts.stop - self.layout.shifts.start]
-        )
+        shift: Floats = self.items.features[:, self.layout.shifts] @ self.tables.lanes[SHARES, self.layout.shifts]
         return shift
 
     @cached_property

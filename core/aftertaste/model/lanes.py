@@ -1,4 +1,4 @@
-"""A row of float32 lanes as one value inside kernels, and a prefetch.
+"""A row of float32 lanes as one value inside kernels, and a few single instructions that numba has no name for.
 
 numba's loop vectoriser gives up on rows this short. These are LLVM's portable vector operations, so a CPU without wide
 registers gets the same arithmetic in narrower pieces. A kernel learns the width from the type of a `Width` argument,
@@ -113,6 +113,8 @@ if TYPE_CHECKING:
     def lane(value: Lanes, index: int) -> np.float32: ...
     def with_lane(value: Lanes, index: int, number: Any) -> Lanes: ...
     def prefetch(array: Any, element: Any) -> None: ...
+    def smaller(a: float, b: float) -> float: ...
+    def top_bit(number: Any) -> int: ...
 
 else:
 
@@ -173,3 +175,21 @@ else:
             builder.call(fetch, [address, _INT(0), _INT(3), _INT(1)])
 
         return types.none(array, types.intp), emit
+
+    @intrinsic
+    def smaller(_: Any, a: Any, b: Any) -> Any:
+        """`min` without a branch."""
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.select(builder.fcmp_ordered("<", *values), *values)
+
+        return types.float64(types.float64, types.float64), emit
+
+    @intrinsic
+    def top_bit(_: Any, number: Any) -> Any:
+        """floor(log2(number)), for a positive number."""
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.sub(values[0].type(63), builder.ctlz(values[0], cgutils.false_bit))
+
+        return types.int64(types.int64), emit

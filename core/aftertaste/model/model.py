@@ -14,24 +14,27 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aftertaste.errors import AftertasteError
 from aftertaste.model import shifts
 from aftertaste.model.arrays import Bools, Floats, Levels, Longs, Nums
 from aftertaste.model.beginning import Memory
 from aftertaste.model.categories import Categories
-from aftertaste.model.corrections import RECENT, Corrections, recall, terms
+from aftertaste.model.corrections import Corrections
 from aftertaste.model.knowledge import Knowledge
-from aftertaste.model.mood import FADE
 from aftertaste.model.newcomers import with_newcomers
+from aftertaste.model.prediction import Lookup, Person, predictions, recall
 from aftertaste.model.ratings import History
 from aftertaste.model.rule import errors
 from aftertaste.model.scale import Scale
 from aftertaste.model.settings import Settings
 from aftertaste.model.shifts import Z95, Shifts, Uncertainty
+from aftertaste.model.standing import WEIGHTS
 from aftertaste.model.tags import Tags
-from aftertaste.model.users import read_users, steps_of
+from aftertaste.model.users import NO_TALLY, read_users
 
 # A longer history is read from its latest ratings; the earlier ones take the level of the first of those.
 LONGEST_HISTORY = 100_000
+_ONE = np.int8(1)
 
 
 class Taste(NamedTuple):
@@ -46,11 +49,7 @@ class Taste(NamedTuple):
     expected: Floats
     # Near vectors are like tastes.
     vector: Floats
-    # Eq. 2's rows [1, levels, narrow], the weights of the items' other features, and the mood at the last rating.
-    rows: Floats
-    leanings: Floats
-    mood: Floats
-    recalled: tuple[Floats, Nums, Floats]
+    person: Person
 
 
 @dataclass(frozen=True)
@@ -105,61 +104,43 @@ class Model:
         """`history` comes from `History.as_of`."""
         known, skipped = self.knowledge, max(0, len(history.item) - LONGEST_HISTORY)
         item, rating, time = (column[skipped:] for column in history) if skipped else history
-        starts = np.array([0, len(item)])
-        steps = steps_of(known, starts, item, time)
-        standing, reading, rows = read_users(known, starts, rating, steps)
-        path, expected = reading.path + 1, reading.mean_level + 1
+        reading = read_users(known.tables, np.array((0, len(item))), item, rating, time, NO_TALLY)
+        standing, path, expected = reading.standing, reading.path + _ONE, reading.mean_level + _ONE
+        weights, ladder = standing.users[WEIGHTS, 0], int(reading.ladder[0])
+        recalled = recall(
+            item, reading.residual, known.items.features, self.tags.starts, self.tags.nums, self.tags.values
+        )
+        person = Person(reading.rows, weights, standing.mood, int(time[-1]) if len(time) else 0, ladder, *recalled)
         if skipped:
             path, expected = np.pad(path, (skipped, 0), "edge"), np.pad(expected, (skipped, 0), "edge")
         level, confidence = (
             (int(path[-1]), float(reading.confidence[0])) if len(item) else (1, float(known.ladder.start[:, 0].sum()))
         )
-        tags, weights = self.tags, standing.weights[0]
-        recalled = recall(
-            steps.slot[-RECENT:], reading.residual[-RECENT:], known.items.features, tags.starts, tags.nums, tags.values
-        )
-        leanings = weights * known.roles[3] - known.roles[1]
-        vector = self.taste_vectors(weights)
-        return Taste(
-            history,
-            level,
-            min(confidence, 1.0),
-            int(reading.ladder[0]),
-            path,
-            expected,
-            vector,
-            rows,
-            leanings,
-            standing.mood[0],
-            recalled,
-        )
-
-    def taste_vectors(self, weights: Floats) -> Floats:
-        vectors: Floats = weights * self.taste_scale
-        return vectors
+        return Taste(history, level, confidence, ladder, path, expected, weights * self.taste_scale, person)
 
     def predict(self, taste: Taste, items: Nums, at: int, level: int | None = None) -> Floats:
         """Not clipped to the scale, so that items beyond its ends keep their order."""
-        return self.by_level(taste, items, at)[:, (level or taste.level) - 1].copy()
+        level = level or taste.level
+        return self.explain(taste, items, np.array((at,)), level, level)[0].reshape(-1)
 
     def by_level(self, taste: Taste, items: Nums, at: int) -> Floats:
         """[items, levels]"""
-        eq2, columns = self.parts(taste, items, np.array([at]))
-        # Not a matrix product, whose rounding would depend on how many items were asked about.
-        eq2 += np.einsum("nt,t->n", columns, self.corrections.weights)[:, None]
-        return self.to_scale(eq2)
+        return self.explain(taste, items, np.array((at,)), 1, self.levels)[0]
 
-    def parts(self, taste: Taste, items: Nums, at: Longs) -> tuple[Floats, Floats]:
-        """Eq. 2 [items, levels] and the terms [items, terms], standardised. `at` has one time, or one for each item."""
-        known, tags, times = self.knowledge, self.tags, taste.history.time
-        table, calendar, layout = known.items, known.calendar, known.layout
-        slots, columns = terms(
-            np.ascontiguousarray(items, np.int32), at, int(times[-1]) if len(times) else 0, taste.leanings, taste.mood, *taste.recalled,
-            table.features, table.counts, table.first_rated, self.corrections.drift, calendar.edges, calendar.period, calendar.age, FADE,
-            tags.starts, tags.nums, tags.values, self.corrections.rarity, tags.categories, layout.wide_width,
+    def explain(self, taste: Taste, items: Nums, at: Longs, lowest: int, highest: int) -> tuple[Floats, Floats]:
+        """Predictions at a range of levels, and the unweighted terms in them. `at` has one time, or one for each item."""
+        if not 1 <= lowest <= highest <= self.levels:
+            raise AftertasteError(f"A level is from 1 to {self.levels}.")
+        return predictions(self._lookup, taste.person, np.ascontiguousarray(items, np.int32), at, lowest - 1, highest)
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        known, tags, fixes, tables = self.knowledge, self.tags, self.corrections, self.knowledge.tables
+        return Lookup(
+            tables.alpha, tables.by_level, tables.features, tables.first_rated, tables.edges, tables.by_period, tables.by_age, tables.lanes,
+            fixes.weights, fixes.drift, fixes.rarity, tags.starts, tags.nums, tags.values, tags.categories,
+            known.centre, known.spread, tables.wide, tables.narrow,
         )  # fmt: skip
-        rows = taste.rows if layout.classes == 1 else np.tile(taste.rows, (1, layout.classes, 1))
-        return self._eq2(rows, slots)[:, taste.ladder * layout.levels : (taste.ladder + 1) * layout.levels], columns
 
     def to_scale(self, standardised: Floats) -> Floats:
         return standardised * np.float32(self.knowledge.spread) + np.float32(self.knowledge.centre)
@@ -199,23 +180,19 @@ class Model:
 
     def _average(self, slots: Nums) -> Floats:
         layout, shares = self.knowledge.layout, self.knowledge.ladder.start.sum(axis=1)
-        by_class = self._eq2(self.average_row.reshape(1, 1, -1), slots).reshape(
-            len(slots), layout.classes, layout.levels
+        table, row = self.knowledge.items, self.average_row.reshape(1, 1, -1)
+        below = errors(
+            np.array((0, len(slots))),
+            slots,
+            np.zeros(len(slots), np.float32),
+            table.alpha,
+            row,
+            table.by_level,
+            layout.narrow_width,
         )
+        by_class = -below.reshape(len(slots), layout.classes, layout.levels)
         average: Floats = np.einsum("nce,c->ne", by_class, shares)
         return average
-
-    def _eq2(self, rows: Floats, slots: Nums) -> Floats:
-        table, nothing = self.knowledge.items, np.zeros(len(slots), np.float32)
-        return -errors(
-            np.array([0, len(slots)]),
-            slots,
-            nothing,
-            table.alpha,
-            rows,
-            table.by_level,
-            self.knowledge.layout.narrow_width,
-        )
 
     def _slots(self, items: Nums) -> Nums:
         items = np.asarray(items)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from aftertaste.model.arrays import DAY, HOUR, MINUTE, SECOND, Doubles, Floats, Levels, Longs, Nums
-from aftertaste.model.compiled import kernel, step
+from aftertaste.model.compiled import kernel, part, step
 from aftertaste.model.lanes import Width, lane, load, prefetch, store, total, with_lane, zeros
 
 SCALES = np.array([20 * SECOND, 3 * MINUTE, 30 * MINUTE, 6 * HOUR, 3 * DAY, 30 * DAY, 200 * DAY, 1500 * DAY])
@@ -20,7 +20,8 @@ MOOD_WIDTH = (0,) * MOODS
 GAPS = 100
 FOREVER = GAPS - 1
 FADE = np.exp(-(np.exp2(np.arange(GAPS) / 3) - 1)[:, None] * SECOND / SCALES).astype(np.float32)
-FADE[FOREVER] = 0
+# Denormal numbers are slow on many CPUs.
+FADE[FADE < 1e-4] = FADE[FOREVER] = 0
 
 _AHEAD = 8
 _LAGS = 9
@@ -31,22 +32,23 @@ def gap_bin(gap: int) -> int:
     return min(int(3 * np.log2(np.float32(1 + max(gap, 0) / SECOND)) + 0.5), FOREVER)
 
 
-@kernel
+@part
 def whiten(
     starts: Longs,
     item: Nums,
     target: Floats,
+    position: Floats,
+    shares: Floats,
     gap: Levels,
     features: Floats,
     doubt: Floats,
-    fade: Floats,
     variance: Floats,
     width: Width,
     narrow: Width,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]:
     """Take from each rating's features and target what the user's earlier ones predict, and scale to unit variance.
 
-    Gives those rows and targets, the filter's gains and scales, and for each user the sums of their items' features
+    The target first loses the shift expected at the rating's `position` on the ladder. Gives those rows and targets, the filter's gains and scales, and for each user the sums of their items' features
     and of the weighted variances (`doubt`) of those features.
     """
     size, users, lanes = len(item), len(starts) - 1, len(width)
@@ -63,10 +65,11 @@ def whiten(
                 prefetch(features, soon * lanes + element)
             prefetch(doubt, soon * len(narrow))
             # A user's first gap is FOREVER, which wipes what the last user left.
-            kept, x = load(fade, gap[here], MOOD_WIDTH), load(features, item[here], width)
+            kept, x = load(FADE, gap[here], MOOD_WIDTH), load(features, item[here], width)
             features_sum, shared = features_sum + x, none
+            aim = target[here] - position[here] * total(x * load(shares, 0, width))
             for c in range(MOODS):
-                keep = fade[np.uint8(gap[here]), c]
+                keep = FADE[np.uint8(gap[here]), c]
                 line = load(covariance, c, MOOD_WIDTH) * kept * keep + with_lane(
                     none, c, variance[c] * (np.float32(1) - keep * keep)
                 )
@@ -75,7 +78,7 @@ def whiten(
                 shared, x = shared + line, x - load(carried, c, width)
             precision = np.float32(1) / (np.float32(1) + total(shared))
             gain, level = shared * precision, level * kept
-            surprise = target[here] - total(level)
+            surprise = aim - total(level)
             level = level + gain * surprise
             store(gains, row, gain)
             for c in range(MOODS):
@@ -90,7 +93,7 @@ def whiten(
     return rows, targets, gains, scales, sums, doubts
 
 
-@kernel
+@part
 def smooth(
     starts: Longs,
     rows: Floats,
@@ -99,7 +102,6 @@ def smooth(
     gains: Floats,
     scales: Floats,
     gap: Levels,
-    fade: Floats,
     width: Width,
 ) -> tuple[Floats, Floats, Floats]:
     """Given each user's `weights`: each rating's noise, free of mood; each user's last mood and sum of squares."""
@@ -114,12 +116,12 @@ def smooth(
         for row in range(starts[user], starts[user + 1]):
             here = np.uint64(row)
             left = targets[here] - total(load(rows, row, width) * load(weights, user, width))
-            mood = mood * load(fade, gap[here], MOOD_WIDTH) + load(gains, row, MOOD_WIDTH) * (left / scales[here])
+            mood = mood * load(FADE, gap[here], MOOD_WIDTH) + load(gains, row, MOOD_WIDTH) * (left / scales[here])
             noise[here], square = left * scales[here], square + left * left
         for row in range(starts[user + 1] - 1, starts[user] - 1, -1):
             here = np.uint64(row)
             noise[here] -= total(load(gains, row, MOOD_WIDTH) * later)
-            later = (later + noise[here]) * load(fade, gap[here], MOOD_WIDTH)
+            later = (later + noise[here]) * load(FADE, gap[here], MOOD_WIDTH)
         store(moods, user, mood)
         squares[user] = square
     return noise, moods, squares

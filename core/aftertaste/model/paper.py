@@ -14,7 +14,7 @@ from typing import Literal
 import numpy as np
 
 from aftertaste.model.arrays import Bools, Doubles, Floats, Levels, Longs, Nums
-from aftertaste.model.compiled import spread
+from aftertaste.model.compiled import kernel, spread
 from aftertaste.model.lanes import aligned, padded, width_of
 from aftertaste.model.paths import best_path, best_paths
 from aftertaste.model.ratings import Timelines
@@ -184,16 +184,20 @@ def _uniform(timelines: Timelines, levels: int, personal: bool) -> Levels:
     """Equal spans of each user's time, or of the community's."""
     if levels == 1:
         return np.zeros(len(timelines), np.int8)
-    time, active = timelines.time, timelines.counts > 0
+    time, level = timelines.time, np.empty(len(timelines), np.int8)
     if personal:
-        first, last = time[timelines.starts[:-1][active]], time[timelines.starts[1:][active] - 1]
-        since = time - np.repeat(first, timelines.counts[active])
-        span = np.repeat(last - first + 1, timelines.counts[active])
+        _equal_spans(timelines.starts, time, levels, level)
     else:
-        since, span = time - time.min(), np.ptp(time) + 1
-    since *= levels
-    level: Levels = (since / span).astype(np.int8)
+        level[:] = (time - time.min()) * levels // (np.ptp(time) + 1)
     return level
+
+
+@kernel
+def _equal_spans(starts: Longs, time: Longs, levels: int, level: Levels) -> None:
+    for user in range(len(starts) - 1):
+        for row in range(starts[user], starts[user + 1]):
+            first = time[starts[user]]
+            level[row] = (time[row] - first) * levels / (time[starts[user + 1] - 1] - first + 1)
 
 
 class _Sweeper:

@@ -7,6 +7,10 @@ import numpy as np
 
 from aftertaste.model.arrays import Bools, Floats, Levels, Longs
 from aftertaste.model.compiled import kernel
+from aftertaste.model.lanes import smaller, top_bit
+
+# The cost of a step up: none, or prohibitive within a tie.
+_TOLL = np.array([0.0, np.inf])
 
 
 def best_path(cost: Floats, tied: Bools) -> Levels:
@@ -21,20 +25,23 @@ def best_paths(starts: Longs, cost: Floats, tied: Bools, path: Levels) -> None:
     """`best_path` for each sequence `starts[s]:starts[s + 1]`, written into `path`."""
     levels = cost.shape[1]
     best = np.empty(levels, np.float64)
-    came_from = np.empty(cost.shape, np.int8)
+    # Bit e: the best way into level e at this row stays on level e. Bits spare the loop its unpredictable branches.
+    stays = np.empty(len(cost), np.int64)
     for sequence in range(len(starts) - 1):
         start, stop = starts[sequence], starts[sequence + 1]
         for level in range(levels):
             best[level] = 0.0
         for row in range(start, stop):
-            lowest, lowest_at = np.inf, 0
-            for level in range(levels):
-                stay = tied[row] | (best[level] < lowest)
-                lowest, lowest_at = (best[level] if stay else lowest), (level if stay else lowest_at)
-                best[level], came_from[row, level] = lowest + cost[row, level], lowest_at
+            here, lowest, bits = np.uint64(row), np.inf, 1
+            toll = _TOLL[np.uint8(tied[here])]
+            for level in range(np.uint64(levels)):
+                bits |= np.int64(best[level] < lowest + toll) << np.int64(level)
+                lowest = smaller(lowest + toll, best[level])
+                best[level] = lowest + cost[here, level]
+            stays[here] = bits
         last = 0
         for level in range(1, levels):
             last = level if best[level] < best[last] else last
         for row in range(stop - 1, start - 1, -1):
-            path[row] = last
-            last = came_from[row, last]
+            path[np.uint64(row)] = last
+            last = top_bit(stays[np.uint64(row)] & ((2 << last) - 1))

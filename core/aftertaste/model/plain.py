@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aftertaste.model.beginning import NEVER, Memory
+from aftertaste.model.beginning import ItemLanes, Memory
 from aftertaste.model.categories import Categories
 from aftertaste.model.corrections import Corrections, usual_weights
 from aftertaste.model.finishing import taste_scale
@@ -19,7 +19,7 @@ from aftertaste.model.scale import Scale
 from aftertaste.model.settings import Settings
 from aftertaste.model.shifts import Uncertainty
 from aftertaste.model.solver import PINNED
-from aftertaste.model.steps import AGES, PERIODS
+from aftertaste.model.steps import AGES, NEVER, PERIODS
 from aftertaste.model.sweeps import Penalties, Side
 from aftertaste.model.tags import Tags
 
@@ -62,7 +62,14 @@ def plain_model(
         known,
         Corrections(usual_weights(settings.terms), zeros(rows, PERIODS), zeros(0)),
         Uncertainty(error, 2 * error, zeros(rows), 0.0),
-        Memory(ItemPrior.initial(layout), zeros(rows, 0), zeros(rows), len(timelines), False, 0.0),
+        Memory(
+            ItemPrior.initial(layout),
+            ItemLanes(*np.zeros((3, 0, 0), np.float16)),
+            zeros(rows),
+            len(timelines),
+            False,
+            0.0,
+        ),
         categories,
         (),
         tags,

@@ -3,11 +3,11 @@
 import numpy as np
 
 from aftertaste.model.arrays import Floats, Levels, Longs, Nums
-from aftertaste.model.compiled import kernel, step
+from aftertaste.model.compiled import part, step
 from aftertaste.model.lanes import Lanes, Width, load, store, total, zeros
 
 # Keeps a level that has been ruled out from underflowing.
-_FLOOR = np.float32(1e-18)
+_FLOOR = np.float32(1e-15)
 # Errors have Student's t distribution with this many degrees of freedom: nearly normal, but one wild rating cannot
 # decide a level, and its density is four squarings where the normal's is an exponential.
 FREEDOM = 31
@@ -21,7 +21,7 @@ def _through(moves: Floats, matrix: int, states: int, chances: Floats, row: int,
     return result
 
 
-@kernel
+@part
 def level_chances(
     starts: Longs,
     error: Floats,
@@ -45,6 +45,7 @@ def level_chances(
             for state in range(states):
                 miss = error[np.uint64(row), state]
                 chances[np.uint64(row), state] = min(miss * miss * precision[user], np.float32(60))
+        scale = np.float32(1)
         for row in range(start, stop):
             fit = (zeros(width) + FREEDOM) / (load(chances, row, width) + FREEDOM)
             for _ in range(4):
@@ -54,11 +55,16 @@ def level_chances(
                 if row == start
                 else _through(moves, 2 * kind[np.uint64(row)], states, chances, row - 1, width)
             )
-            store(prior, row, before + _FLOOR)
-            after = (before + _FLOOR) * fit
-            store(chances, row, after / total(after))
+            before = before + _FLOOR / scale
+            store(prior, row, (zeros(width) + 1) / before)
+            after = before * (fit * scale)
+            store(chances, row, after)
+            # Any scale will do, so each row takes the last one's, which is known sooner than its own.
+            scale = np.float32(1) / total(after)
+        if stop > start:
+            store(chances, stop - 1, load(chances, stop - 1, width) * scale)
         for row in range(stop - 1, start, -1):
-            ratio, move = load(chances, row, width) / load(prior, row, width), kind[np.uint64(row)]
+            ratio, move = load(chances, row, width) * load(prior, row, width), kind[np.uint64(row)]
             store(prior, row, ratio)
             if len(counts):
                 for state in range(states):
@@ -69,7 +75,7 @@ def level_chances(
     return chances
 
 
-@kernel
+@part
 def read_levels(
     starts: Longs, chances: Floats, error: Floats, tied: Nums, tie: int, levels: int
 ) -> tuple[Levels, Floats, Floats, Levels, Floats]:
@@ -106,5 +112,5 @@ def read_levels(
                     share += chances[last, rung + e]
                 if share > most:
                     most, ladder[user] = share, rung // levels
-                confidence[user] += chances[last, rung + level]
+                confidence[user] = min(confidence[user] + chances[last, rung + level], 1)
     return path, mean, residual, ladder, confidence

@@ -8,14 +8,15 @@ item by item, by category, and with quality.
 import numpy as np
 from scipy import special
 
-from aftertaste.model.arrays import Floats
-from aftertaste.model.compiled import spread
+from aftertaste.model.arrays import Floats, Longs
+from aftertaste.model.compiled import kernel, spread
 from aftertaste.model.knowledge import Knowledge
 from aftertaste.model.lanes import width_of
 from aftertaste.model.solver import accumulate
-from aftertaste.model.survey import CHANCES, RESIDUAL, WEIGHT, Survey, local, within_user
+from aftertaste.model.steps import PERIODS, Steps
+from aftertaste.model.survey import CHANCES, RESIDUAL, WEIGHT, Survey, local
 from aftertaste.model.tags import Tags
-from aftertaste.model.workers import ROWS_AT_ONCE, Parts
+from aftertaste.model.workers import Parts
 
 # In standard deviations. Once found, progression is kept on less, so that it does not come and go from night to night.
 TO_FIND, TO_KEEP = 4.0, 2.5
@@ -63,25 +64,40 @@ def _excess(weight: np.ndarray, squares: np.ndarray) -> float:
 def _moments(survey: Survey, known: Knowledge) -> Floats:
     """For each item, the weighted products of (1, period, how far along, rating with the level's part put back)."""
     t, threads = survey.part.timelines, known.settings.threads
-    columns = np.zeros((len(t), 1, 8), np.float32)
     positions = np.tile(known.ladder.position, known.layout.classes)
+    columns = np.empty((len(t), 4), np.float32)
 
     def fill(first: int, last: int) -> None:
         starts, rows, steps = survey.part.between(first, last)
-        records, out = survey.records[rows], columns[rows, 0]
-
-        climbed = within_user(records[:, CHANCES : CHANCES + len(positions)] @ positions, starts)
-        root = np.sqrt(records[:, WEIGHT])
-        out[:, _ONE], out[:, _PERIOD] = root, root * (steps.period - np.float32(8))
-        out[:, _ALONG] = root * within_user(known.ladder.expected.take(steps.before), starts)
-        out[:, _RATING] = root * (records[:, RESIDUAL] + climbed * known.mean_shift.take(steps.slot))
+        _fill(starts, steps, survey.records[rows], positions, known.ladder.expected, known.mean_shift, columns[rows])
 
     def add(first: int, last: int) -> Floats:
         starts, among = local(t.by_item[0], first, last)
         level, target = np.zeros(starts[-1], np.int8), np.zeros(starts[-1], np.float32)
         return accumulate(
-            starts, t.by_item[1][among], level, target, np.zeros(1, np.float32), columns, width_of(columns)
-        )[:, 0, :4, :4].copy()
+            starts, t.by_item[1][among], level, target, np.zeros(1, np.float32), columns[:, None], width_of(columns)
+        )[:, 0, :-1]
 
-    spread(fill, t.starts, threads, ROWS_AT_ONCE)
-    return np.concatenate(spread(add, t.by_item[0], threads, ROWS_AT_ONCE))
+    spread(fill, t.starts, threads)
+    return np.concatenate(spread(add, t.by_item[0], threads))
+
+
+@kernel
+def _fill(
+    starts: Longs, steps: Steps, records: Floats, positions: Floats, expected: Floats, shift: Floats, columns: Floats
+) -> None:
+    for user in range(len(starts) - 1):
+        mean_along = mean_level = 0.0
+        for row in range(starts[user], starts[user + 1]):
+            here, level = np.uint64(row), np.float32(0)
+            for state in range(len(positions)):
+                level += records[here, CHANCES + state] * positions[state]
+            columns[here, _ALONG], columns[here, _RATING] = expected[np.uint32(steps.before[here])], level
+            mean_along, mean_level = mean_along + columns[here, _ALONG], mean_level + level
+        count = starts[user + 1] - starts[user]
+        for row in range(starts[user], starts[user + 1]):
+            here = np.uint64(row)
+            root, climbed = np.sqrt(records[here, WEIGHT]), columns[here, _RATING] - mean_level / count
+            columns[here, _ONE], columns[here, _PERIOD] = root, root * (steps.period[here] - PERIODS // 2)
+            columns[here, _ALONG] = root * (columns[here, _ALONG] - mean_along / count)
+            columns[here, _RATING] = root * (records[here, RESIDUAL] + climbed * shift[np.uint32(steps.slot[here])])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aftertaste.model.arrays import Bools, Floats, Longs, Nums
+from aftertaste.model.arrays import Bools, Doubles, Floats, Longs, Nums
 from aftertaste.model.compiled import kernel, spread, step
 
 
@@ -75,6 +75,11 @@ class Timelines:
         """The user of each of `by_item`'s rows."""
         return self.user.take(self.by_item[1])
 
+    @cached_property
+    def item_sums(self) -> Doubles:
+        """The sum of each item's ratings."""
+        return np.bincount(self.item, self.rating, self.items).astype(np.float64, copy=False)
+
     def history(self, user: int) -> History:
         rows = slice(self.starts[user], self.starts[user + 1])
         return History(self.item[rows], self.rating[rows], self.time[rows])
@@ -100,6 +105,15 @@ def group(key: Nums, groups: int) -> tuple[Longs, Nums]:
         rows[starts[key[row] + 1]] = row
         starts[key[row] + 1] += 1
     return starts[:-1], rows
+
+
+@kernel
+def drawn(time: Longs, item: Nums, share: float) -> Bools:
+    """A `share` of the ratings, each by its own lot, so that the sample is the same however the users are split."""
+    chosen = np.empty(len(time), np.bool_)
+    for row in range(len(time)):
+        chosen[row] = np.uint64(time[row] + item[row]) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(40) < share * 2**24
+    return chosen
 
 
 @step

@@ -9,12 +9,17 @@ holds both biases and the factors.
 import numpy as np
 
 from aftertaste.model.arrays import Floats, Longs, Nums
-from aftertaste.model.compiled import kernel
+from aftertaste.model.compiled import kernel, step
 from aftertaste.model.lanes import Width, load, prefetch, total
 
 USER_BIAS, ITEM_BIAS, FIRST_FACTOR = 0, 1, 2
 
 _AHEAD = 8
+
+
+@step
+def rating_at(alpha: float, users: Floats, user_row: int, items: Floats, item_row: int, width: Width) -> np.float32:
+    return np.float32(alpha) + total(load(users, user_row, width) * load(items, item_row, width))
 
 
 @kernel
@@ -34,7 +39,9 @@ def errors(
             for element in range(0, levels * lanes, 16):
                 prefetch(items, soon + element)
             here, out = np.uint64(row), np.uint64(row - first)
+            aim, block = target[here], item[here] * levels
             for e in range(levels):
-                user = load(users, group * rungs + min(e, rungs - 1), width)
-                result[out, e] = target[here] - alpha[e] - total(user * load(items, item[here] * levels + e, width))
+                result[out, e] = aim - rating_at(
+                    alpha[e], users, group * rungs + min(e, rungs - 1), items, block + e, width
+                )
     return result

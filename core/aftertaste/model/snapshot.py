@@ -12,6 +12,7 @@ from typing import Any, get_origin, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
+from aftertaste.model.beginning import ItemLanes
 from aftertaste.model.model import Model
 from aftertaste.model.ranking.ranker import Ranker
 from aftertaste.model.settings import Term
@@ -30,11 +31,13 @@ class Snapshot:
     ranker: Ranker
     # The flat baseline's penalties, so that the next night need not tune them again.
     baseline: Penalties
+    # Where the next trial starts. The model itself has seen the held-out ratings, and would flatter it.
+    trial: ItemLanes
 
     def to_arrays(self) -> Arrays:
         known = self.model.knowledge
         model = replace(self.model, knowledge=replace(known, settings=replace(known.settings, threads=None)))
-        leaves = _leaves("model", model) | _leaves("baseline", self.baseline)
+        leaves = _leaves("model", model) | _leaves("baseline", self.baseline) | _leaves("trial", self.trial)
         arrays = {name: np.ascontiguousarray(leaf) for name, leaf in leaves.items() if isinstance(leaf, np.ndarray)}
         small = json.dumps({name: leaf for name, leaf in leaves.items() if name not in arrays}, default=sorted)
         arrays[_SMALL] = np.frombuffer(small.encode(), np.uint8)
@@ -44,7 +47,12 @@ class Snapshot:
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Snapshot":
         leaves = json.loads(arrays[_SMALL].tobytes()) | {name: np.asarray(array) for name, array in arrays.items()}
         ranker = {name.removeprefix(_RANKER): leaves[name] for name in arrays if name.startswith(_RANKER)}
-        return cls(_built("model", Model, leaves), Ranker.from_arrays(ranker), _built("baseline", Penalties, leaves))
+        return cls(
+            _built("model", Model, leaves),
+            Ranker.from_arrays(ranker),
+            _built("baseline", Penalties, leaves),
+            _built("trial", ItemLanes, leaves),
+        )
 
     @property
     def finite(self) -> bool:

@@ -18,9 +18,11 @@ from aftertaste.model.lanes import Lanes, Width, load, prefetch, store, with_lan
 # A ridge that holds a lane at its mean.
 PINNED = 1e12
 # How many rows ahead to ask memory for.
-AHEAD = 16
+AHEAD = 32
 # Groups eliminated side by side, so that one's divisions overlap another's.
 _ABREAST = 4
+# Unsigned indices spare numba its check for negative ones.
+_1, _2, _3 = np.arange(1, 4, dtype=np.uint64)
 
 
 @kernel
@@ -32,24 +34,63 @@ def accumulate(
     Group g has the rows `starts[g]:starts[g + 1]`, and a row's x is `table[other, level]`; the table may
     have one level that serves for all.
     """
-    lanes, levels, last = len(width), len(offset), starts[-1] - 1
+    lanes, levels, rungs, stop = len(width), len(offset), table.shape[1], starts[-1]
     equations = np.empty((len(starts) - 1, levels, lanes + 1, lanes), np.float32)
-    numbers, rungs = table.reshape(table.size), table.shape[1]
+    lines, numbers = equations.reshape(-1, lanes), table.reshape(-1, lanes)
     for group in range(len(starts) - 1):
         block = group * levels * (lanes + 1)
         for line in range(levels * (lanes + 1)):
-            store(equations, block + line, zeros(width))
-        for row in range(starts[group], starts[group + 1]):
-            soon = np.uint64(min(row + AHEAD, last))
-            prefetch(table, (other[soon] * rungs + min(level[soon], rungs - 1)) * lanes)
+            store(lines, block + line, zeros(width))
+        row = starts[group]
+        while row < starts[group + 1]:
             here = np.uint64(row)
-            slot, top = other[here] * rungs + min(level[here], rungs - 1), block + level[here] * (lanes + 1)
-            x = load(table, slot, width)
-            for j in range(lanes):
-                store(equations, top + j, load(equations, top + j, width) + x * numbers[np.uint64(slot * lanes + j)])
-            aim = target[here] - offset[np.uint8(level[here])]
-            store(equations, top + lanes, load(equations, top + lanes, width) + x * aim)
+            e = level[here]
+            top, rung, drop = block + e * (lanes + 1), min(e, rungs - 1), offset[np.uint8(e)]
+            a = np.uint64(other[here] * rungs + rung)
+            if (
+                row + 3 < starts[group + 1]
+                and (level[here + _1] ^ e) | (level[here + _2] ^ e) | (level[here + _3] ^ e) == 0
+            ):
+                # Four rows at one level share each load and store of the sums.
+                b, c, d = (
+                    np.uint64(other[here + _1] * rungs + rung),
+                    np.uint64(other[here + _2] * rungs + rung),
+                    np.uint64(other[here + _3] * rungs + rung),
+                )
+                w, x, y, z = load(table, a, width), load(table, b, width), load(table, c, width), load(table, d, width)
+                for j in range(lanes):
+                    store(
+                        lines,
+                        top + j,
+                        load(lines, top + j, width)
+                        + w * numbers[a, j]
+                        + x * numbers[b, j]
+                        + y * numbers[c, j]
+                        + z * numbers[d, j],
+                    )
+                aims = (
+                    w * (target[here] - drop)
+                    + x * (target[here + _1] - drop)
+                    + y * (target[here + _2] - drop)
+                    + z * (target[here + _3] - drop)
+                )
+                store(lines, top + lanes, load(lines, top + lanes, width) + aims)
+                for ahead in range(4):
+                    _fetch(other, level, min(row + AHEAD + ahead, stop - 1), table, rungs, lanes)
+                row += 4
+            else:
+                w = load(table, a, width)
+                for j in range(lanes):
+                    store(lines, top + j, load(lines, top + j, width) + w * numbers[a, j])
+                store(lines, top + lanes, load(lines, top + lanes, width) + w * (target[here] - drop))
+                _fetch(other, level, min(row + AHEAD, stop - 1), table, rungs, lanes)
+                row += 1
     return equations
+
+
+@step
+def _fetch(other: Nums, level: Levels, row: int, table: Floats, rungs: int, lanes: int) -> None:
+    prefetch(table, (other[np.uint64(row)] * rungs + min(level[np.uint64(row)], rungs - 1)) * lanes)
 
 
 @step
@@ -62,11 +103,11 @@ def _times(matrices: Floats, top: int, vectors: Floats, which: int, width: Width
 
 
 @step
-def _invert(matrices: Floats, top: int, width: Width) -> None:
-    """Gauss-Jordan in place on `_ABREAST` matrices, which need no pivoting as they are positive definite."""
+def _invert(matrices: Floats, top: int, members: int, width: Width) -> None:
+    """Gauss-Jordan in place on `members` matrices, which need no pivoting as they are positive definite."""
     lanes = len(width)
     for k in range(lanes):
-        for member in range(_ABREAST):
+        for member in range(members):
             first = top + member * lanes
             scale = np.float32(1) / matrices[np.uint64(first + k), k]
             pivot = with_lane(load(matrices, first + k, width), k, 1) * scale
@@ -102,9 +143,10 @@ def solve(
     pull = np.empty((levels * _ABREAST, lanes), np.float32)
     stiffness, none = load(smooth, 0, width), zeros(width)
     for base in range(0, groups, _ABREAST):
+        members = min(_ABREAST, groups - base)
         for e in range(levels):
-            for member in range(_ABREAST):
-                group = min(base + member, groups - 1)
+            for member in range(members):
+                group = base + member
                 scale, prior = weight[min(group, len(weight) - 1)], min(group, len(mean) - 1)
                 top, first, slot = (group * levels + e) * (lanes + 1), member * lanes, e * _ABREAST + member
                 right = (load(equations, top + lanes, width) - _times(equations, top, mean, prior, width)) * scale
@@ -117,11 +159,18 @@ def solve(
                         line = line + load(passed, first + j, width)
                     store(known, first + j, line)
                     store(inverse, e * square + first + j, line + with_lane(none, j, smooth[j] * (e < levels - 1)))
-            _invert(inverse, e * square, width)
+            _invert(inverse, e * square, members, width)
             if e < levels - 1:
-                for at in range(square):
-                    store(passed, at, stiffness * _times(inverse, e * square + at - at % lanes, known, at, width))
-        for member in range(min(_ABREAST, groups - base)):
+                for at in range(members * lanes):
+                    store(
+                        passed,
+                        at,
+                        stiffness
+                        * _times(
+                            inverse, e * square + at - np.int64(np.uint64(at) % np.uint64(lanes)), known, at, width
+                        ),
+                    )
+        for member in range(members):
             group, above = base + member, none
             for e in range(levels - 1, -1, -1):
                 slot = e * _ABREAST + member

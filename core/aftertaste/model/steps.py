@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aftertaste.model.arrays import DAY, Floats, Levels, Longs, Nums
+from aftertaste.model.arrays import DAY, Levels, Longs, Nums
 from aftertaste.model.compiled import kernel, step
 from aftertaste.model.ladder import LONGEST, SIZES, STAGES, TIED
+from aftertaste.model.lanes import top_bit
 from aftertaste.model.mood import FOREVER, gap_bin
 
 PERIODS = AGES = 16
+# When an item with no ratings was first rated.
+NEVER = 2**62
 
 
 class Steps(NamedTuple):
@@ -39,57 +42,31 @@ def period_of(time: int, edges: Longs) -> int:
 @step
 def _doublings(number: int, most: int) -> int:
     """floor(log2(number)), from 0 to `most`."""
-    doublings = 0
-    for power in range(1, most + 1):
-        doublings += number >= (1 << power)
-    return doublings
+    return min(top_bit(max(number, 1)), most)
 
 
 @step
 def age_of(time: int, first_rated: int) -> int:
-    return _doublings(1 + (time - first_rated) // DAY, AGES - 1)
+    return _doublings(1 + int((time - first_rated) * (1 / DAY)), AGES - 1)
 
 
 @kernel
-def read_steps(
-    starts: Longs, item: Nums, time: Longs, first_rated: Longs, edges: Longs
-) -> tuple[Nums, Levels, Levels, Levels, Nums, Nums]:
+def read_steps(starts: Longs, item: Nums, time: Longs, first_rated: Longs, edges: Longs) -> Steps:
     size = len(item)
     slot, kind, before = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.int32)
     period, age, gap = np.empty(size, np.int8), np.empty(size, np.int8), np.empty(size, np.int8)
+    for row in range(size):
+        slot[row] = slot_of(item[row], len(first_rated) - 1)
+        age[row] = age_of(time[row], first_rated[np.uint32(slot[row])])
     for user in range(len(starts) - 1):
-        earlier = 0
+        earlier = now = 0
         for row in range(starts[user], starts[user + 1]):
-            made = row - starts[user]
-            slot[row] = slot_of(item[row], len(first_rated) - 1)
-            period[row], age[row] = period_of(time[row], edges), age_of(time[row], first_rated[slot[row]])
-            if made == 0:
-                gap[row], kind[row] = FOREVER, 0
-            elif time[row] == time[row - 1]:
-                gap[row], kind[row] = 0, TIED
-            else:
-                gap[row] = gap_bin(time[row] - time[row - 1])
-                kind[row] = _doublings(made, STAGES - 1) * SIZES + _doublings((made - earlier) * 3 // 2, SIZES - 1)
-                earlier = made
-            before[row] = min(earlier, LONGEST - 1)
-    return slot, period, age, gap, kind, before
-
-
-@kernel
-def set_targets(
-    rating: Floats,
-    steps: Steps,
-    centre: float,
-    spread: float,
-    period: Floats,
-    age: Floats,
-    expected: Floats,
-    shift: Floats,
-) -> tuple[Floats, Floats]:
-    """Standardised ratings less the calendar and the `shift` expected of someone so far along; and that last part."""
-    target, presumed = np.empty(len(rating), np.float32), np.empty(len(rating), np.float32)
-    for row in range(len(rating)):
-        presumed[row] = expected[np.uint32(steps.before[row])] * shift[np.uint32(steps.slot[row])]
-        calendar = period[np.uint8(steps.period[row])] + age[np.uint8(steps.age[row])]
-        target[row] = (rating[row] - centre) / spread - calendar - presumed[row]
-    return target, presumed
+            here, made = np.uint64(row), row - starts[user]
+            while now < PERIODS - 1 and time[here] >= edges[np.uint64(now)]:
+                now += 1
+            waited = time[here] - time[np.uint64(row - (made > 0))]
+            move = _doublings(made, STAGES - 1) * SIZES + _doublings((made - earlier) * 3 >> 1, SIZES - 1)
+            earlier = made if waited else earlier
+            period[here], gap[here] = now, gap_bin(waited) if made else FOREVER
+            kind[here], before[here] = move if waited or not made else TIED, min(earlier, LONGEST - 1)
+    return Steps(slot, period, age, gap, kind, before)

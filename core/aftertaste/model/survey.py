@@ -8,14 +8,15 @@ import numpy as np
 
 from aftertaste.model.arrays import Bools, Doubles, Floats, Levels, Longs
 from aftertaste.model.compiled import kernel, spread
-from aftertaste.model.knowledge import Knowledge
+from aftertaste.model.knowledge import RIDGE, Knowledge
 from aftertaste.model.ladder import KINDS
 from aftertaste.model.lanes import padded
-from aftertaste.model.mood import GAPS, variogram
-from aftertaste.model.ratings import Timelines
+from aftertaste.model.mood import variogram
+from aftertaste.model.ratings import Timelines, drawn
 from aftertaste.model.rule import ITEM_BIAS, USER_BIAS
-from aftertaste.model.steps import AGES, PERIODS, Steps
-from aftertaste.model.users import find_levels, find_standing, steps_of
+from aftertaste.model.standing import LOUDNESS, VARIANCES, WEIGHTS
+from aftertaste.model.steps import AGES, PERIODS, Steps, read_steps
+from aftertaste.model.users import read_users
 from aftertaste.model.workers import ROWS_AT_ONCE
 
 # The lanes of a rating's record. The chance of each state follows them.
@@ -37,13 +38,12 @@ class Part:
 
         def job(first: int, last: int) -> Steps:
             starts, rows = local(t.starts, first, last)
-            return steps_of(known, starts, t.item[rows], t.time[rows])
+            return read_steps(starts, t.item[rows], t.time[rows], known.items.first_rated, known.calendar.edges)
 
         steps = Steps(*map(np.concatenate, zip(*spread(job, t.starts, known.settings.threads), strict=True)))
-        # Drawn from the user's own first rating, so that the sample is the same however the users are split.
         sampled, active = np.zeros(t.users, np.bool_), t.counts > 0
         first = t.starts[:-1][active]
-        sampled[active] = (t.time[first] // 1000 + t.item[first]) * 40_503 % 65_521 < share * 65_521
+        sampled[active] = drawn(t.time[first], t.item[first], share)
         return cls(t, steps, sampled)
 
     def between(self, first: int, last: int) -> tuple[Longs, slice, Steps]:
@@ -56,14 +56,6 @@ def local(starts: Longs, first: int, last: int) -> tuple[Longs, slice]:
     return starts[first : last + 1] - starts[first], slice(starts[first], starts[last])
 
 
-def within_user(values: Floats, starts: Longs) -> Floats:
-    """Each value less the mean of its user's."""
-    counts = np.diff(starts)
-    means = np.diff(np.append(0, values.cumsum(dtype=np.float64))[starts]) / np.maximum(counts, 1)
-    centred: Floats = values - np.repeat(means.astype(np.float32), counts)
-    return centred
-
-
 @dataclass(frozen=True)
 class Tally:
     # Weights and weighted residuals [2, periods, ages].
@@ -71,11 +63,11 @@ class Tally:
     variogram: Doubles
     first_states: Doubles
     moves: Doubles
-    # Squares before and after the users' weights, the degrees of freedom that those used, and squares after the mood.
+    # The three sums of squares of `Standing.noise`, and the degrees of freedom that the users' weights took.
     noise: Doubles
     # The users' weights, summed over their ratings.
     weights: Doubles
-    # The sampled users' (weights, variance, prior, chosen), and their latest levels.
+    # The sampled users' `Standing.users`, and their latest levels.
     people: list[Floats]
     levels: list[Levels]
 
@@ -90,21 +82,24 @@ class Survey:
     path: Levels
     # Each user's narrow weights and their variances, [users, 2, width of an item's system].
     users: Floats
+    # Each user's eq. 2 row, [users, 1, narrow].
+    rows: Floats
     tally: Tally
 
 
 def survey(part: Part, known: Knowledge, with_variogram: bool) -> Survey:
-    t, layout = part.timelines, known.layout
+    t, layout, tables = part.timelines, known.layout, known.tables
     records = np.empty((len(t), padded(CHANCES + layout.states)), np.float32)
     path, users = np.empty(len(t), np.int8), np.zeros((t.users, 2, layout.solved), np.float32)
-    own = slice(0, layout.factors.stop)
+    user_rows, own = np.empty((t.users, 1, layout.narrow), np.float32), slice(0, layout.factors.stop)
 
     def job(first: int, last: int) -> Tally:
         starts, rows, steps = part.between(first, last)
-        standing = find_standing(known, starts, t.rating[rows], steps)
         moves = np.zeros((KINDS, layout.states, len(layout.state_width)), np.float32)
-        reading = find_levels(known, starts, steps, standing, standing.rows, moves)
-        weight = 1 / (standing.loudness * np.float32(known.people.noise))
+        reading = read_users(tables, starts, t.item[rows], t.rating[rows], t.time[rows], moves)
+        standing, counts, sampled = reading.standing, np.diff(starts), part.sampled[first:last]
+        weights, variances, active = standing.users[WEIGHTS], standing.users[VARIANCES], counts > 0
+        weight = 1 / (standing.noise[LOUDNESS] * np.float32(tables.noise))
         calendar = _write_records(
             starts,
             steps,
@@ -112,43 +107,36 @@ def survey(part: Part, known: Knowledge, with_variogram: bool) -> Survey:
             weight,
             reading.residual,
             reading.chances,
-            standing.weights,
+            weights,
             known.quality,
             layout.states,
             records[rows],
         )
         if layout.classes > 1:
             _keep_likeliest_class(
-                records[rows, CHANCES : CHANCES + layout.states],
-                np.repeat(reading.ladder, np.diff(starts)),
-                layout.levels,
+                records[rows, CHANCES : CHANCES + layout.states], np.repeat(reading.ladder, counts), layout.levels
             )
-        path[rows] = reading.path
-        users[first:last, 0, own], users[first:last, 1, own] = standing.weights[:, own], standing.variance[:, own]
-        counts, sampled = np.diff(starts), part.sampled[first:last]
-        gaps = np.zeros((2, GAPS))
-        if with_variogram:
-            gaps = variogram(starts, t.time[rows], reading.residual + standing.swing, weight * sampled)
-        freedom = (1 - standing.variance[counts > 0] * known.ridge).sum()
-        noise = [standing.raw_squares.sum(), standing.squares.sum(), freedom, standing.free_noise @ standing.free_noise]
-        people = np.stack(
-            [table[sampled] for table in (standing.weights, standing.variance, standing.prior, standing.chosen)], axis=1
-        )
-        first_states = reading.chances[starts[:-1][counts > 0], : layout.states].sum(axis=0, dtype=np.float64)
-        latest = reading.path[starts[1:][sampled] - 1]
+        path[rows], user_rows[first:last] = reading.path, standing.rows
+        users[first:last, 0, own], users[first:last, 1, own] = weights[:, own], variances[:, own]
+        freedom = (1 - variances[active] * tables.lanes[RIDGE]).sum()
         return Tally(
             calendar,
-            gaps,
-            first_states,
+            variogram(starts, t.time[rows], reading.residual + standing.swing, weight * sampled * with_variogram),
+            reading.chances[starts[:-1][active], : layout.states].sum(axis=0, dtype=np.float64),
             moves.astype(np.float64),
-            np.array(noise, np.float64),
-            counts @ standing.weights,
-            [people],
-            [latest],
+            np.append(standing.noise[:LOUDNESS].sum(axis=1, dtype=np.float64), freedom),
+            counts @ weights,
+            [standing.users[:, sampled]],
+            [reading.path[starts[1:][sampled] - 1]],
         )
 
     return Survey(
-        part, records, path, users, reduce(operator.add, spread(job, t.starts, known.settings.threads, ROWS_AT_ONCE))
+        part,
+        records,
+        path,
+        users,
+        user_rows,
+        reduce(operator.add, spread(job, t.starts, known.settings.threads, ROWS_AT_ONCE)),
     )
 
 

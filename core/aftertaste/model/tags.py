@@ -5,7 +5,6 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
 from scipy import sparse
@@ -15,8 +14,8 @@ from aftertaste.model.categories import Categories
 
 Matrix = sparse.csr_array
 
-_WORD = re.compile(r"\w+")
-_MOST_WORDS = 16
+_WORD_OR_END = re.compile(r"\w+|\0")
+_LONGEST_NAME = 120
 
 
 @dataclass(frozen=True)
@@ -77,13 +76,17 @@ class Tags:
 
 
 def _words(names: Sequence[str]) -> tuple[Longs, Longs]:
-    """Each word's item, and its checksum."""
-    found = [set(_WORD.findall(name.casefold())[:_MOST_WORDS]) for name in names]
-    words = np.fromiter(map(zlib.crc32, map(str.encode, chain.from_iterable(found))), np.int64)
-    return np.repeat(np.arange(len(found)), np.fromiter(map(len, found), np.int64)), words
+    """Each word's item, and its checksum. One pass over one text is several times faster than one a name."""
+    text = "\0".join([name[:_LONGEST_NAME].replace("\0", " ") for name in names]).casefold()
+    words = np.fromiter(map(zlib.crc32, map(str.encode, _WORD_OR_END.findall(text))), np.int64)
+    ends = words == zlib.crc32(b"\0")
+    pairs = np.sort(ends.cumsum()[~ends] << 32 | words[~ends])
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+    return pairs >> 32, pairs & (2**32 - 1)
 
 
 def _word_matrix(owners: Longs, words: Longs, rows: int, vocabulary: Longs) -> Matrix:
-    known = np.isin(words, vocabulary)
-    entries = (owners[known], np.searchsorted(vocabulary, words[known]))
+    places = np.searchsorted(vocabulary, words)
+    known = np.append(vocabulary, -1)[places] == words
+    entries = (owners[known], places[known])
     return Matrix((np.ones(known.sum(), np.float32), entries), shape=(rows, len(vocabulary)))

@@ -34,7 +34,9 @@ Progress = Callable[[str, float], None]
 LEAST_RATINGS = 2
 _LEAST_HELD = 50
 # The most rounds when going on from last night's model, and from tonight's trial.
-_WARM_ROUNDS, _ROUNDS_AFTER_TRIAL = 2, 8
+_WARM_ROUNDS, _ROUNDS_AFTER_TRIAL = 8, 6
+# A warm start gets one round, and one more for each such share of the ratings that is new.
+_NEWS_PER_ROUND = 0.005
 # A warm start cannot grow a factor that an earlier, smaller community gave no sign of.
 _GROWTH_TO_START_AFRESH = 1.25
 
@@ -83,7 +85,7 @@ def train(
     fitter = _Fitter(timelines, categories, scale, settings, names, scatter)
     previous = previous if previous and _suits(previous.model, timelines, scale, settings) else None
     past, held = hold_out_latest(timelines)
-    start, rounds = (previous.model, _WARM_ROUNDS) if previous else (None, COLD_ROUNDS)
+    start, rounds = (previous.model, _warm_rounds(previous.model, timelines)) if previous else (None, COLD_ROUNDS)
     baseline = previous.baseline if previous else usual_penalties(timelines)
     trial, validation, trial_rounds = None, None, 0
     # BLAS's own threads would fight the pool's, and make sums depend on their number.
@@ -95,8 +97,13 @@ def train(
             fitter.penalties = (
                 tune(past, held, scale, "d", baseline, settings).penalties if settings.plain else baseline
             )
+            blind = previous and replace(previous.model, memory=replace(previous.model.memory, lanes=previous.trial))
             tried = fitter.fit(
-                past, start, rounds, lambda done: report("fitting without the latest ratings", 0.1 + 0.5 * done)
+                past,
+                blind,
+                rounds,
+                lambda done: report("fitting without the latest ratings", 0.1 + 0.5 * done),
+                retest=not previous,
             )
             report("validating", 0.6)
             model, predicted = weigh_terms(tried.model, past, held)
@@ -119,7 +126,13 @@ def train(
             timelines, categories, paths.level, settings.levels, trial, earlier, settings.threads, tags=fitter.tags
         )
     report("done", 1.0)
-    return Training(Snapshot(model, ranker, baseline), paths, validation, trial_rounds + final.rounds, final.converged)
+    return Training(
+        Snapshot(model, ranker, baseline, (trial.model if trial else model).memory.lanes),
+        paths,
+        validation,
+        trial_rounds + final.rounds,
+        final.converged,
+    )
 
 
 def fit_model(
@@ -138,6 +151,11 @@ def fit_model(
             .model
         )
         return model, find_paths(model, timelines)
+
+
+def _warm_rounds(model: Model, timelines: Timelines) -> int:
+    news = abs(len(timelines) - int(model.counts.sum())) / len(timelines)
+    return min(1 + int(news / _NEWS_PER_ROUND), _WARM_ROUNDS)
 
 
 def _suits(model: Model, timelines: Timelines, scale: Scale, settings: Settings) -> bool:
@@ -174,6 +192,7 @@ class _Fitter:
         rounds: int,
         on_round: Callable[[float], None],
         always_listen: bool = False,
+        retest: bool = True,
     ) -> _Fitted:
         settings = self.settings
         if settings.plain:
@@ -186,7 +205,14 @@ class _Fitter:
             )
         earlier = (start.knowledge, start.memory) if start else None
         state = fit(
-            self.scatter(timelines, settings.threads), self.tags, settings, earlier, rounds, on_round, always_listen
+            self.scatter(timelines, settings.threads),
+            self.tags,
+            settings,
+            earlier,
+            rounds,
+            on_round,
+            always_listen,
+            retest,
         )
         assert state.surveys is not None
         level = np.concatenate(state.surveys.gather(attrgetter("path"))) + 1

@@ -66,7 +66,7 @@ def refit_people(
     item_freedom: float,
     listening: bool,
 ) -> People:
-    weights, variances, prior, chosen = np.concatenate(tally.people).transpose(1, 0, 2)
+    weights, variances, prior, chosen = np.concatenate(tally.people, axis=1)
     free = people.variance > 10 / PINNED
     trust = np.maximum(1 - variances / people.variance, 0) * free
     # What each user's own ratings say, times the trust in it.
@@ -81,7 +81,7 @@ def refit_people(
     learned = next_variance(np.square(weights - prior).sum(axis=0), trust.sum(axis=0), variance)
     variance[free] = np.maximum(learned, 1e-4)[free]
     variance[layout.shifts] = (_LEVEL_VARIANCE if layout.classes == 1 else _CLASS_VARIANCE) if listening else 1 / PINNED
-    raw_squares, squares, freedom, _ = tally.noise
+    raw_squares, squares, _, freedom = tally.noise
     noise = max(squares / max(ratings - freedom - item_freedom, ratings / 4), _LEAST_NOISE)
     fitted_noise, raw_noise = max(squares / ratings, _LEAST_NOISE), max(raw_squares / ratings, _LEAST_NOISE)
     mood = fit_mood(tally.variogram) if tally.variogram.any() else people.mood
