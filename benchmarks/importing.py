@@ -85,12 +85,12 @@ def against_copy(server: str, folder: Path, ratings: int, repeats: int) -> None:
     print(f"import runs at {theirs / ours:.2f} of the rate of \\copy; the target is 0.5 or more")
 
 
-def keep_asking(server, kind: str, stop: threading.Event, waits: list[float], failures: list[int]) -> None:
+def keep_asking(server, known: str, kind: str, stop: threading.Event, waits: list[float], failures: list[int]) -> None:
     with server.client() as client:
         for count in itertools.count():
             start = time.perf_counter()
             if kind == "reads":
-                reply = client.get("/users/user-001/recommendations")
+                reply = client.get(f"/users/{known}/recommendations")
             else:
                 rating = {"user": f"visitor-{count % 50}", "item": f"new-{count % 200}", "rating": 4}
                 reply = client.post("/ratings", json={"ratings": [rating]})
@@ -106,11 +106,15 @@ def growth(server_url: str | None, folder: Path, sizes: list[int]) -> None:
         in_child(write_csvs, folder, ratings)
         sqlite = contextlib.nullcontext(f"sqlite:///{folder}/{ratings}.db")
         with scratch_database(server_url) if server_url else sqlite as url:
-            import_community(url, simulate(users=150, items=160, ratings=9_000), folder)
+            import_community(url, small := simulate(users=150, items=160, ratings=9_000), folder)
             aftertaste(url, "train")
-            with serving(url) as server:
+            with serving(url, folder / "serve.log", "--no-schedule") as server:
+                server.wait_for("/health/ready")
                 stop, results = threading.Event(), {"reads": ([], []), "writes": ([], [])}
-                threads = [threading.Thread(target=keep_asking, args=(server, k, stop, *results[k])) for k in results]
+                threads = [
+                    threading.Thread(target=keep_asking, args=(server, small.user_ids[0], k, stop, *results[k]))
+                    for k in results
+                ]
                 for thread in threads:
                     thread.start()
                 try:
@@ -121,11 +125,13 @@ def growth(server_url: str | None, folder: Path, sizes: list[int]) -> None:
                         thread.join()
         each = 1e6 / ratings
         print(
-            f"{ratings:,} rows: {seconds:.1f} s, {seconds * each:.2f} µs a row ({cpu * each:.2f} of its own CPU), {memory:.0f} MB at peak"
+            f"{ratings:,} rows: {seconds:.1f} s, {seconds * each:.2f} µs a row"
+            f" ({cpu * each:.2f} of its own CPU), {memory:.0f} MB at peak"
         )
         for kind, (waits, failures) in results.items():
             print(
-                f"  {len(waits)} {kind}: {len(failures)} failed, median {np.median(waits) * 1000:.0f} ms, longest {max(waits):.2f} s"
+                f"  {len(waits)} {kind}: {len(failures)} failed,"
+                f" median {np.median(waits) * 1000:.0f} ms, longest {max(waits):.2f} s"
             )
 
 

@@ -12,7 +12,9 @@ from aftertaste_cli.options import connect, database_option, json_option, progre
 @click.option("--scale", metavar="LOW:HIGH", help="The file's scale.  [default: the deployment's, or inferred]")
 @click.option("--columns", metavar="ROLE=COLUMN,...", help="Such as user=usr,item=2: any that are not recognised.")
 @click.option("--item-columns", metavar="ROLE=COLUMN,...", help="The same for item, name, categories and hidden.")
-@click.option("--dates", type=click.Choice(["day-first", "month-first"]), help="How to read dates like 03/04/2020.")
+@click.option(
+    "--dates", type=click.Choice(["day-first", "month-first", "year-first"]), help="How to read dates like 03/04/2020."
+)
 @click.option("--row-order", is_flag=True, help="The file has no times, and its rows are in time order.")
 @click.option("--encoding", help="Such as cp1250.  [default: UTF-8, UTF-16 or Windows-1252]")
 @click.option("--sheet", help="The workbook's sheet of ratings.")

@@ -29,18 +29,32 @@ def unescaped(batch: pl.DataFrame, table: Table, exported_header: list[str]) -> 
     text = pl.col(pl.String)
     if not table.spreadsheet:
         return batch
-    return batch.with_columns(
-        unescape_formulas(text) if table.columns == exported_header else text.replace(_NULL, None)
-    )
+    if table.columns == exported_header:
+        return batch.with_columns(unescape_formulas(text))
+    dumped = any((column == _NULL).any() for column in batch.select(text))
+    return batch.with_columns(text.replace(_NULL, None)) if dumped else batch
 
 
-def id_checks(role: str) -> list[Check]:
+def id_checks(role: str, table: Table) -> list[Check]:
     cell = pl.col(role)
+    # Keeping 9.0072E+15 would make one person of many.
+    rounded = cell.str.contains(r"^\d[.,]\d+E\+\d\d$") & table.spreadsheet
     return [
         (cell.is_null(), f"no {role}", pl.lit(None)),
-        (cell.str.len_chars() > MAX_ID_LENGTH, f"{role} id longer than {MAX_ID_LENGTH} characters", cell),
-        (cell.str.contains("\0", literal=True), f"{role} id holds NUL", cell),
+        (cell.str.len_chars() > MAX_ID_LENGTH, f"the {role} id is longer than {MAX_ID_LENGTH} characters", cell),
+        (cell.str.contains("\0", literal=True), f"the {role} id holds NUL", cell),
+        (rounded, f"a spreadsheet has rounded the {role} id", cell),
     ]
+
+
+def id_notes(role: str, ids: pl.Series) -> Iterator[str]:
+    """Ids are kept exactly, so where distinct ones look like accidents, all we can do is say so."""
+    if not (formatted := ids.filter(ids.str.contains(r"^(?:\d+\.0+|\d{1,3}(?:[,.\s]\d{3})+)$"))).is_empty():
+        yield f"Some {role} ids look like formatted numbers, such as {formatted[0]!r}. They are kept as written."
+    plain = ids.str.normalize("NFKC").str.to_lowercase().str.strip_chars()
+    if (alike := plain.is_duplicated()).any():
+        first, second = ids.filter(plain == plain.filter(alike)[0]).head(2)
+        yield f"Some {role} ids differ only in case or form, such as {first!a} and {second!a}. They stay distinct."
 
 
 def scores(text: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -49,7 +63,11 @@ def scores(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     top = pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
     if value.null_count() > text.null_count():
         odd = text.filter(value.is_null()).drop_nulls().unique()
-        tidy = odd.str.strip_chars(" '$\u00a0").str.replace_many([",", " ½", "½", "−"], [".", ".5", ".5", "-"])
+        tidy = (
+            odd.str.strip_chars(" '$\u00a0")
+            .str.replace_many([",", " ½", "½", "−"], [".", ".5", ".5", "-"])
+            .str.normalize("NFKC")
+        )
         parts = tidy.str.extract_groups(_SCORE).struct.unnest()
         stars = tidy.str.count_matches("[★⭐]") + tidy.str.ends_with(".5") / 2
         found = parts.select(
@@ -75,9 +93,14 @@ def prose(text: pl.Series, html_entities: bool) -> pl.Series:
     return text
 
 
-def categories(text: pl.Series) -> pl.Series:
+def label(text: pl.Series, html_entities: bool) -> pl.Series:
+    """An accent can be one character or two, and a category must not be split in two by that."""
+    return prose(text, html_entities).str.normalize("NFC")
+
+
+def categories(text: pl.Series, html_entities: bool) -> pl.Series:
     """`a|b`, or a JSON or Python list, as `a|b` without blanks or repeats."""
-    return map_distinct(text, lambda cell: "|".join(dict.fromkeys(_category_names(cell))))
+    return map_distinct(label(text, html_entities), lambda cell: "|".join(dict.fromkeys(_category_names(cell))))
 
 
 def votes(helpful: pl.Series, total: pl.Series) -> tuple[pl.Series, pl.Series]:

@@ -41,6 +41,7 @@ def read_items(
     reading.repeated = rows.height - items.height
     if conflicts := distinct.select("item", "name").drop_nulls().unique()["item"].is_duplicated().sum():
         reading.notes.append(f"{conflicts:,} rows of {table.name} give one item different names; one of each was kept.")
+    reading.notes += cells.id_notes("item", items["item"])
     return items, reading
 
 
@@ -73,16 +74,16 @@ def _clean(batch: pl.DataFrame, table: Table, reading: Reading, rejects: Spool) 
     flag = pl.col("hidden").str.to_lowercase()
     checks: list[Check] = [
         (pl.col(FAULT).is_not_null(), pl.col(FAULT), absent),
-        *cells.id_checks("item"),
+        *cells.id_checks("item", table),
         (~flag.is_in(_TRUE + _FALSE), "hidden is neither true nor false", pl.col("hidden")),
     ]
     batch = with_first_fault(batch, checks)
     reading.reject(batch.filter(pl.col("reason").is_not_null()), rejects)
     batch = batch.filter(pl.col("reason").is_null())
-    categories = cells.categories(cells.prose(batch["categories"], table.html_entities))
+    categories = cells.categories(batch["categories"], table.html_entities)
     return batch.select(
         "item",
-        name=cells.prose(batch["name"], table.html_entities),
+        name=cells.label(batch["name"], table.html_entities),
         categories=categories.fill_null("") if "categories" in found else categories,
         hidden=flag.is_in(_TRUE),
     )

@@ -24,13 +24,15 @@ _NO_TIME = (
 def map_ratings(table: Table, sample: pl.DataFrame, options: ImportOptions) -> dict[str, str]:
     given = {role: column for role, column in options.columns.items() if not role.startswith(ASPECT)}
     if not table.has_header:
-        given = _by_position(table, given)
+        given = _by_position(table, sample, given)
     elif "time" not in given:
         given = _date_and_clock(table, sample) | given
     roles = [replace(role, required=False) if role.name == "time" else role for role in RATING_ROLES]
     found = match_columns(table, roles, given | {"time": ""} if options.row_order else given)
     if "time" not in found and not options.row_order:
         raise columns_error(table, f"No column is clearly the time. {_NO_TIME}", "Or name it: --columns time=COLUMN")
+    if "helpful" not in found:
+        found.pop("votes", None)
     free = [column for column in table.columns if column not in found.values()]
     if not found.keys() & {"name", "text"}:
         # Beside a review, a title is the review's own.
@@ -42,11 +44,15 @@ def map_ratings(table: Table, sample: pl.DataFrame, options: ImportOptions) -> d
     return found | {role: column for role, column in aspects.items() if column}
 
 
-def _by_position(table: Table, given: dict[str, str]) -> dict[str, str]:
+def _by_position(table: Table, sample: pl.DataFrame, given: dict[str, str]) -> dict[str, str]:
     taken = {named_column(table, column, "--columns") for column in given.values() if column}
     free = [column for column in table.columns if column not in taken]
     assumed = dict(zip((role for role in _IN_ORDER if role not in given), free, strict=False))
-    if len(table.columns) > len(_IN_ORDER) and assumed.keys() & {"user", "item", "rating"}:
+    if any(sample[column].count() for column in table.columns[len(_IN_ORDER) :]) and assumed.keys() & {
+        "user",
+        "item",
+        "rating",
+    }:
         raise columns_error(
             table,
             "There are too many columns to guess.",

@@ -83,6 +83,7 @@ def read_ratings(
 
     users, user_place, rows_of_user = survey.users.ranked()
     items, item_place, _ = survey.items.ranked()
+    reading.notes += [*cells.id_notes("user", users), *cells.id_notes("item", items)]
     erased = erased_until(users.to_list())
     erased_places = dict(
         zip(users.search_sorted(pl.Series(list(erased), dtype=pl.String)), erased.values(), strict=True)
@@ -180,8 +181,8 @@ def _catalogue(described: pl.DataFrame, items: pl.Series, html_entities: bool) -
     rows = pl.concat(
         [ITEM_SCHEMA.to_frame(), described.with_columns(item=items.gather(described["item"]))], how="diagonal"
     )
-    categories = cells.categories(cells.prose(rows["categories"], html_entities))
-    return rows.with_columns(cells.prose(rows["name"], html_entities), categories)
+    categories = cells.categories(rows["categories"], html_entities)
+    return rows.with_columns(cells.label(rows["name"], html_entities), categories)
 
 
 def _sorted(

@@ -22,6 +22,7 @@ from aftertaste.files.table import (
     check_width,
     cut_short,
     distinct_names,
+    is_stump,
 )
 
 # A line number, the record or why it is malformed, and its size in the file.
@@ -29,7 +30,9 @@ Record = tuple[int, dict[str, str] | str, int]
 
 MAX_DEPTH = 8
 
-_FIELD = re.compile(r"([A-Za-z_][\w/. -]{0,60}?) ?:(?:[ \t]+(.*))?")
+_FIELD = re.compile(r"([A-Za-z_][\w/. -]{0,60}?) ?:(?:\s+(.*))?")
+_FREE_TEXT = re.compile(r"(?i)text|summary|review$|comment|notes|description")
+_PREAMBLE = re.compile(r"(?:\s|(?:#|//)[^\r\n]*+)*+")
 _LIST_OF_OBJECTS = r'"(%s)"\s*:\s*\[(?=\s*\{)'
 _BETWEEN = re.compile(r"[\s,]*")
 _HALF_PAIR = re.compile("[\ud800-\udfff]")
@@ -40,8 +43,9 @@ _UNPARSABLE = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 def read_records(text: Text, head: str, list_names: str) -> Table | None:
     """None if the text is in none of these layouts. `list_names` matches the key of the list wanted from a document."""
     lines = [line.strip() for line in itertools.islice(_filled_lines(head), 20)]
-    if re.match(r"\s*\[\s*[{\]]", head):
-        return _table(text, "JSON", _document(text, head.index("[") + 1))
+    first = len(preamble[0]) if (preamble := _PREAMBLE.match(head)) else 0
+    if re.match(r"\[\s*[{\]]", head[first : first + 1000]):
+        return _table(text, "JSON", _document(text, first + 1))
     if lines and lines[0].startswith("{"):
         one_a_line = len(lines) > 1 and any(_parse_line(line) for line in lines[:2] if len(line) <= MAX_LINE_LENGTH)
         start = re.search(_LIST_OF_OBJECTS % list_names, head, re.I) or re.search(_LIST_OF_OBJECTS % r"\w+", head)
@@ -50,7 +54,7 @@ def read_records(text: Text, head: str, list_names: str) -> Table | None:
         if lines[0].endswith("}") or one_a_line:
             literal = lines[0].startswith(("{'", "{u'"))
             return _table(text, "Python literals" if literal else "JSON Lines", _lines(text), html_entities=literal)
-        return _table(text, "JSON", _document(text, 0, listed=False))
+        return _table(text, "JSON", _document(text, first, listed=False))
     fields = [found[1] for line in lines if (found := _FIELD.fullmatch(line))]
     if len(set(fields)) >= 3 and len(fields) >= 0.8 * len(lines):
         return _table(text, "key: value blocks", _blocks(text), html_entities=True)
@@ -58,7 +62,7 @@ def read_records(text: Text, head: str, list_names: str) -> Table | None:
 
 
 def _filled_lines(text: str) -> Iterator[str]:
-    return (found[0] for found in re.finditer(r"[^\s#][^\r\n]*|(#[^\r\n]*)", text) if not found[1])
+    return (found[0] for found in re.finditer(r"(#|//)[^\r\n]*|\S[^\r\n]*", text) if not found[1])
 
 
 def _table(text: Text, layout: str, records: Iterator[Record], html_entities: bool = False) -> Table:
@@ -66,6 +70,10 @@ def _table(text: Text, layout: str, records: Iterator[Record], html_entities: bo
     if (first := next(batches, None)) is None:
         raise FileError(f"{text.name} holds no records.")
     columns = [name for name in first.columns if name not in (LINE, FAULT)]
+    if not columns:
+        raise FileError(
+            f"{text.name} looks like {layout}, but line {first[LINE][0]:,} and those after it are not records."
+        )
     return Table(text.name, layout, columns, itertools.chain([first], batches), html_entities=html_entities)
 
 
@@ -154,7 +162,7 @@ def _lines(text: Text) -> Iterator[Record]:
     decoder = _decoder()
     for number, line, abrupt in _numbered_lines(text):
         # The published beer corpora end with an empty record.
-        if line and line != "{}" and not line.startswith("#"):
+        if line and line != "{}" and not line.startswith(("#", "//")):
             record = _parse_line(line, decoder)
             if record is None and abrupt:
                 raise cut_short(text.name, f"it stops inside the record on line {number:,}")
@@ -201,8 +209,9 @@ def _document(text: Text, start: int, *, listed: bool = True, wrapped: bool = Fa
 def _blocks(text: Text) -> Iterator[Record]:
     """A record ends where one of its fields comes round again, or at an empty line before a field seen earlier."""
     record: dict[str, str] = {}
+    before: dict[str, str] = {}
     always: set[str] | None = None
-    key, start, size, after_gap, abrupt = "", 0, 0, False, False
+    key, fault, start, size, after_gap, abrupt = "", "", 0, 0, False, False
     seen: set[str] = set()
     for number, line, abrupt in _numbered_lines(text):  # noqa: B007
         if not line or (line.startswith("#") and (after_gap or not record)):
@@ -213,19 +222,25 @@ def _blocks(text: Text) -> Iterator[Record]:
         if field and ("/" in field[1] or "/" not in key or field[1] in seen):
             key = field[1]
             if record and (key in record or (after_gap and key in seen)):
-                yield start, record, size
+                yield start, fault or record, size
                 always = set(record) if always is None else always & record.keys()
-                record, size = {}, 0
+                before, record, size, fault = record, {}, 0, ""
             start = start if record else number
             record[key] = field[2] or ""
             seen.add(key)
             check_width(text.name, len(seen))
-        elif record:
+        elif record and _FREE_TEXT.search(key):
             record[key] += "\n" + line
+        elif record and not after_gap:
+            fault = "a line of the record is not `key: value`"
         after_gap, size = False, size + len(line) + 64
         if size > MAX_LINE_LENGTH:
             raise FileError(f"The record on line {start:,} of {text.name} is over {MAX_LINE_LENGTH:,} characters long.")
-    if abrupt and always and not always <= record.keys():
+    if (
+        abrupt
+        and always
+        and (not always <= record.keys() or ("time" in key.lower() and is_stump(record[key], [before.get(key, "")])))
+    ):
         raise cut_short(text.name, f"it stops inside the record that starts on line {start:,}")
     if record:
-        yield start, record, size
+        yield start, fault or record, size

@@ -21,6 +21,8 @@ MAX_PACKING_RATIO = 200
 ALWAYS_UNPACKED = 64 * 2**20
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+# A sample that was copied from a page, with its code fence.
+_FENCED = re.compile(r"```\w*(\r?\n.*\n)```\s*", re.DOTALL)
 _BLOCK = 2**17
 _LINE_BREAK = re.compile("[\r\n]")
 
@@ -91,6 +93,8 @@ class Text:
         try:
             with self.source.path.open("rb") as raw, io.TextIOWrapper(raw, self.encoding, newline="") as file:
                 block = file.read(BATCH_CHARACTERS).lstrip("\ufeff")
+                if fenced := _FENCED.fullmatch(block):
+                    block = fenced[1]
                 while block:
                     yield block
                     self.source.progress(raw.tell() / size)

@@ -1,6 +1,5 @@
 """The first pass over a ratings file: put its rows aside, and learn what only the whole file can settle."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from aftertaste.files.reading import Check, Reading, with_first_fault
 from aftertaste.files.roles import EXPORTED_RATINGS
 from aftertaste.files.scales import ScaleSurvey
 from aftertaste.files.spool import Spool
-from aftertaste.files.table import FAULT, LINE, FileError, Table
+from aftertaste.files.table import FAULT, LINE, FileError, Table, is_stump
 from aftertaste.files.times import TimeSurvey
 from aftertaste.model.arrays import Longs, Nums
 
@@ -80,8 +79,8 @@ class Survey:
         score, top = cells.scores(batch["rating"])
         checks: list[Check] = [
             (pl.col(FAULT).is_not_null(), pl.col(FAULT), pl.lit(None)),
-            *cells.id_checks("user"),
-            *cells.id_checks("item"),
+            *cells.id_checks("user", self._table),
+            *cells.id_checks("item", self._table),
             (pl.col("rating").is_null(), "no rating", pl.lit(None)),
             (pl.col("score").is_null(), "the rating is not a number", pl.col("rating")),
         ]
@@ -101,17 +100,10 @@ class Survey:
         needed = {self.reading.columns.get(role) for role in ("user", "item", "rating", "time")}
         stops_early = not needed.isdisjoint(columns[width:])
         if width <= len(columns) and (time := columns[width - 1]) == self.reading.columns.get("time"):
-            stops_early |= _is_stump(last[time] or "", tail[time].head(-1).drop_nulls().to_list())
+            stops_early |= is_stump(last[time] or "", tail[time].head(-1).drop_nulls().to_list())
         is_footnote = width == 1 and " " in (last[columns[0]] or "")
         if stops_early and tail.height > 1 and not is_footnote:
             raise FileError(
                 f"{self._table.name} seems to be cut short: it stops inside line {last[LINE]:,}. Copy or download it"
                 " again. If it is whole, end it with a line break."
             )
-
-
-def _is_stump(time: str, earlier: list[str]) -> bool:
-    """Whether the earlier times all have one shape, and this one is only the start of it."""
-    shapes = {re.sub(r"\d", "0", each) for each in earlier}
-    shape = re.sub(r"\d", "0", time)
-    return len(shapes) == 1 and any(len(full) >= 9 and full != shape and full.startswith(shape) for full in shapes)

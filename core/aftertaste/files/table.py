@@ -89,6 +89,15 @@ def check_width(name: str, columns: int) -> None:
         raise FileError(f"{name} has more than {MAX_COLUMNS:,} columns, which is the limit.")
 
 
+def is_stump(time: str, earlier: Iterable[str]) -> bool:
+    """Whether the earlier times all have one shape, and this one is only the start of it."""
+    shapes = {re.sub(r"\d", "0", each) for each in earlier}
+    shape = re.sub(r"\d", "0", time)
+    if len(shapes) != 1 or re.fullmatch(r"[5-9]\d{8}|1\d{9}", time):  # Unix seconds since 1985
+        return False
+    return any(len(full) >= 9 and full != shape and full.startswith(shape) for full in shapes)
+
+
 def cut_short(name: str, sign: str) -> FileError:
     return FileError(f"{name} seems to be cut short: {sign}. Copy or download it again.")
 

@@ -43,7 +43,7 @@ def open_table(
         return
     name = name or ("standard input" if str(source) == "-" else str(source))
     with open_source(Path(source).expanduser(), name, options or ReadOptions(), progress) as opened:
-        yield _read(opened, {plain_name(each) for each in names}, list_names)
+        yield _read(opened, {plain_name(each) for each in names if not each.isdecimal()}, list_names)
 
 
 def _read(source: Source, known: Collection[str], list_names: str) -> Table:

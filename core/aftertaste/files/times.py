@@ -6,9 +6,9 @@ from typing import Literal
 import polars as pl
 
 from aftertaste.files.table import FileError
-from aftertaste.files.values import MILLISECONDS_FROM, now
+from aftertaste.files.values import MILLISECONDS_FROM, format_time, now
 
-DateOrder = Literal["day-first", "month-first"]
+DateOrder = Literal["day-first", "month-first", "year-first"]
 Numbers = Literal["Unix time", "spreadsheet dates", "YYYYMMDD", "YYYYMMDDhhmmss"]
 
 _DAY = 86_400_000
@@ -35,6 +35,7 @@ _CLOCK = (
     r"\s*(?:(?<half>[ap])\.?m\b\.?)?\s*(?<zone>[a-z]{2,3}[tc]|ut|z)?"
     r"\s*(?:(?<sign>[+-])(?<zone_hour>\d{1,2}):?(?<zone_minute>\d\d)?)?(?:\s*(?:utc|\(.*\)|\[.*\]))?"
 )
+_ISO_START = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _BASIC_ISO = r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)"
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+"
 _GAP = r"(?:st|nd|rd|th)?[\s./,-]+"
@@ -46,13 +47,17 @@ _COMMON_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S", 20: "%Y-%m-%dT%H:%M:
 class TimeStyle:
     dates: DateOrder | None = None
     numbers: Numbers = "Unix time"
+    # Among real Unix times, 0 and -1 stand for a time that is not known.
+    placeholders: bool = False
 
 
 class TimeSurvey:
     """Gathers, batch by batch, what a column shows about its own style."""
 
     def __init__(self) -> None:
-        self._numbers = 0
+        self._numbers = self._real_times = 0
+        # Of the dates whose order is open: how many are distinct, and whether 21-03-14 and its like are all there is.
+        self._open_dates, self._may_be_year_first = 0, True
         self._in_range = dict.fromkeys(_NUMBER_RANGES, 0)
         self._counts = {"day-first": 0, "month-first": 0, "either": 0}
         self._examples: dict[str, str] = {}
@@ -60,13 +65,19 @@ class TimeSurvey:
     def add(self, text: pl.Series, lines: pl.Series | None = None) -> None:
         if text.dtype != pl.String:
             return
+        if text.str.contains(_ISO_START).all():
+            return
         numbers = _numbers(text)
         self._numbers += numbers.count()
+        self._real_times += int((numbers > 1e8).sum())
         for kind, (low, high) in _NUMBER_RANGES.items():
             self._in_range[kind] += int(numbers.is_between(low, high).sum())
         words = text.filter(numbers.is_null())
         dates = _fields(words.filter(words.str.contains(r"(?:^|\s)\d{1,2}[\s./-]+\d{1,2}[\s./,-]")).unique())
         a, b = pl.col("a"), pl.col("b")
+        short = (pl.col("year_digits") == 2) & (a <= _this_year() % 100) & (pl.col("c") <= 31)
+        self._open_dates += dates.filter("open").height
+        self._may_be_year_first &= dates.filter("open", ~short).is_empty()
         kinds = {
             "day-first": a.is_between(13, 31) & (b <= 12),
             "month-first": b.is_between(13, 31) & (a <= 12),
@@ -81,7 +92,7 @@ class TimeSurvey:
 
     def settle(self, dates: DateOrder | None = None) -> TimeStyle:
         kinds = (kind for kind, count in self._in_range.items() if count > 0.75 * self._numbers)
-        return TimeStyle(dates or self._order(), next(kinds, "Unix time"))
+        return TimeStyle(dates or self._order(), next(kinds, "Unix time"), self._real_times > 0.75 * self._numbers)
 
     def _order(self) -> DateOrder | None:
         day, month = self._counts["day-first"], self._counts["month-first"]
@@ -90,6 +101,12 @@ class TimeSurvey:
             raise FileError(
                 f"The dates disagree: {self._examples['day-first']} is day-first, and {self._examples['month-first']}"
                 f" is month-first. {remedy}"
+            )
+        # In a long run of day-first dates, some day would be too late to be a year.
+        if day > month and self._may_be_year_first and (self._open_dates >= 30 or "-" in self._examples["day-first"]):
+            raise FileError(
+                f"The dates are ambiguous: {self._examples['day-first']} could start with the day or with the year. Say"
+                " which with --dates day-first or --dates year-first."
             )
         if day or month:
             return "day-first" if day > month else "month-first"
@@ -111,17 +128,23 @@ def parse_times(text: pl.Series, dates: DateOrder | None = None) -> pl.Series:
 def read_times(text: pl.Series, style: TimeStyle) -> pl.Series:
     if text.dtype != pl.String:
         return text.dt.epoch("ms")
-    numbers = _numbers(text)
+    numbers = text.clear(len(text)).cast(pl.Float64) if (iso := text.str.contains(_ISO_START)).all() else _numbers(text)
+    if style.placeholders:
+        numbers = numbers.replace([0, -1], None)
     times = _from_numbers(numbers, style.numbers)
     if numbers.null_count() > text.null_count():
         for length, layout in _COMMON_FORMATS.items():
-            if (fits := (text.str.len_bytes() == length) & text.str.contains(r"^\d{4}-\d\d-\d\d")).any():
+            if (fits := (text.str.len_bytes() == length) & iso).any():
                 candidates = text.set(~fits.fill_null(False), None)
                 times = times.fill_null(candidates.str.to_datetime(layout, time_unit="ms", strict=False).dt.epoch("ms"))
         if not (rest := text.filter(times.is_null()).drop_nulls().unique()).is_empty():
             read = _from_fields(_fields(rest), style.dates)
             times = times.fill_null(text.replace_strict(rest, read, default=None, return_dtype=pl.Int64))
     return times.alias(text.name)
+
+
+def _this_year() -> int:
+    return int(format_time(now() + _DAY)[:4])
 
 
 def _numbers(text: pl.Series) -> pl.Series:
@@ -166,7 +189,10 @@ def _from_fields(fields: pl.DataFrame, order: DateOrder | None) -> pl.Series:
     a, b, c, year_first = pl.col("a"), pl.col("b"), pl.col("c"), pl.col("year_first")
     month_first = pl.col("a_month").is_not_null() | (pl.col("open") & (order == "month-first"))
     # Two digits mean the latest such year that is not ahead.
-    latest = 1970 + int((now() + _DAY) / _DAY / 365.2425)
+    latest = _this_year()
+    if order == "year-first":
+        short = pl.col("open") & (pl.col("year_digits") <= 2)
+        a, year_first = pl.when(short).then(latest - (latest - a) % 100).otherwise(a), year_first | short
     late_year = pl.when(pl.col("year_digits") == 2).then(latest - (latest - c) % 100).when(pl.col("year_digits") == 4)
     year = pl.when(year_first).then(a).otherwise(late_year.then(c))
     month = pl.when(month_first).then(pl.coalesce("a_month", a)).otherwise(pl.coalesce("b_month", b))

@@ -28,6 +28,7 @@ MAX_SHEET_CELLS = 16_000_000
 MAX_WORKBOOK_BYTES = 2**30
 
 _PARQUET_BATCH_BYTES = 32 * 2**20
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError)
 _CELL_COLUMN = re.compile(rb"""\br\s*=\s*["']([A-Za-z]+)\d""")
 _CELL_ROW = re.compile(rb"""\br\s*=\s*["'][A-Za-z]*(\d{1,12})""")
 
@@ -45,7 +46,7 @@ def read_frame(frame: Any, name: str) -> Table:
 
 
 def read_parquet(source: Source) -> Table:
-    with _refusing(source, "Parquet", pl.exceptions.PolarsError, pl.exceptions.PanicException):
+    with _refusing(source, "Parquet", pl.exceptions.PolarsError, OSError):
         scan = pl.scan_parquet(source.path, glob=False)
         columns = _as_text(scan.head(0).collect()).columns
         rows = scan.select(pl.len()).collect().item()
@@ -54,7 +55,7 @@ def read_parquet(source: Source) -> Table:
     def batches() -> Iterator[pl.DataFrame]:
         start, size, unpacked = 0, 1_000, 0
         while start < rows:
-            with _refusing(source, "Parquet", pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            with _refusing(source, "Parquet", pl.exceptions.PolarsError, OSError):
                 batch = _as_batch(scan.slice(start, size).collect(), start)
             weight = int(batch.estimated_size()) + 1
             unpacked += weight
@@ -71,7 +72,7 @@ def read_workbook(source: Source, known: Collection[str]) -> Table:
     import fastexcel
 
     sheets: dict[str, Header] = {}
-    with _refusing(source, "xlsx", zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, fastexcel.FastExcelError):
+    with _refusing(source, "xlsx", *_ZIP_ERRORS, fastexcel.FastExcelError, pl.exceptions.PolarsError):
         _check_workbook(source)
         workbook = fastexcel.read_excel(source.path.read_bytes())
 
@@ -135,7 +136,10 @@ def _column_number(letters: bytes) -> int:
 def _refusing(source: Source, layout: str, *errors: type[BaseException]) -> Iterator[None]:
     try:
         yield
-    except errors as error:
+    except BaseException as error:
+        # Each library written in Rust has its own class for a panic, and none is an Exception.
+        if not isinstance(error, errors) and type(error).__name__ != "PanicException":
+            raise
         cause = str(error).partition("\n")[0].replace(str(source.path), source.name)
         raise FileError(f"Cannot read {source.name} as {layout}; it may be damaged or cut short: {cause}") from None
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -14,6 +15,7 @@ from aftertaste.model.scale import Scale
 from aftertaste.store.database import Database
 from aftertaste_service.inputs import Params, Text
 from aftertaste_service.problems import MEDIA_TYPE, Problem, unavailable
+from aftertaste_service.replies import example
 from aftertaste_service.routing import CurrentVisit, api_router
 
 UPLOAD_BYTES = 8 * 2**30
@@ -30,16 +32,51 @@ class UploadParams(Params):
     name: Text = Field("the upload", description="What the reply calls the file.")
     columns: Text | None = Field(None, description="Any that are not recognised, such as `user=usr,item=2`.")
     scale: Text | None = Field(None, description="The file's scale, such as `1:5`.")
-    dates: Literal["day-first", "month-first"] | None = None
+    dates: Literal["day-first", "month-first", "year-first"] | None = None
     row_order: bool = Field(False, description="The file has no times, and its rows are in time order.")
     encoding: Text | None = None
     sheet: Text | None = None
 
 
-@router.post("/imports", openapi_extra={"requestBody": {"required": True, "content": _FILE}}, response_model=Summary)
+@example(
+    dry_run=False,
+    imported=71_160,
+    corrected=0,
+    repeated=0,
+    conflicts=0,
+    protected=0,
+    rejected=1,
+    users=9_523,
+    items=11_691,
+    users_with_history=220,
+    first="1998-01-22T00:00:00Z",
+    last="2018-11-21T00:00:00Z",
+    scale="1:5",
+    scale_inferred=True,
+    items_added=11_691,
+    items_changed=0,
+    items_protected=0,
+    ratings_file={
+        "name": "ratings.csv",
+        "layout": "text separated by commas",
+        "found_columns": ["usr", "beer", "rating", "date"],
+        "columns": {"user": "usr", "item": "beer", "rating": "rating", "time": "date"},
+        "rows": 71_161,
+        "reasons": {"the rating is outside the scale 1:5": 1},
+        "examples": [{"line": 72, "reason": "the rating is outside the scale 1:5", "value": "999"}],
+        "notes": [],
+    },
+    items_file=None,
+)
+@dataclass(frozen=True)
+class Imported(Summary):
+    """Each row of a ratings file is one of `imported`, `repeated`, `conflicts`, `protected` and `rejected`."""
+
+
+@router.post("/imports", openapi_extra={"requestBody": {"required": True, "content": _FILE}}, response_model=Imported)
 async def import_file(
     request: Request, params: Annotated[UploadParams, Query()], visit: CurrentVisit
-) -> Summary | Response:
+) -> Imported | Response:
     """The body is the file itself, in any format that `aftertaste import` reads. It is stored all or nothing."""
     if request.headers.get("content-type", "").lower().startswith("multipart/"):
         raise Problem(415, "Send the file itself as the body, not a form: with curl, `-T FILE -X POST`.")
@@ -59,7 +96,7 @@ async def import_file(
             return await asyncio.to_thread(_import, visit.state.store, path, params, scale)
 
 
-def _import(database: Database, path: Path, params: UploadParams, scale: Scale | None) -> Summary | Response:
+def _import(database: Database, path: Path, params: UploadParams, scale: Scale | None) -> Imported | Response:
     # The readers are large, and most workers never see an upload.
     from aftertaste.files.columns import ColumnsError, parse_columns
     from aftertaste.files.options import ImportOptions
@@ -76,10 +113,11 @@ def _import(database: Database, path: Path, params: UploadParams, scale: Scale |
     )
     ratings, items = (path, None) if params.kind == "ratings" else (None, path)
     try:
-        return import_files(
+        summary = import_files(
             database, ratings, items, options, overwrite=params.overwrite, dry_run=params.dry_run, name=params.name
         )
     except ColumnsError as error:
         # So that a page can offer the columns to choose from.
         problem = json.loads(bytes(Problem(422, str(error)).response().body))
         return Response(json.dumps(problem | {"columns": error.columns}), 422, media_type=MEDIA_TYPE)
+    return Imported(**vars(summary))

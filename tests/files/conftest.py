@@ -1,0 +1,1 @@
+from tests.service.deployment import community, site, trained_url  # noqa: F401
