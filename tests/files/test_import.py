@@ -16,6 +16,7 @@ from aftertaste.files.options import ImportOptions
 from aftertaste.files.writing import write_table
 from aftertaste.importing import import_files
 from aftertaste.model.scale import Scale
+from aftertaste.store import imports
 from aftertaste.store.database import Database
 from aftertaste.store.items import ItemChange, changed_items, delete_item, get_item, put_items
 from aftertaste.store.ratings import Rating, delete_ratings, page_ratings, post_ratings
@@ -141,6 +142,20 @@ def test_the_service_writes_during_an_import(database, run):
     assert (summary.imported, summary.protected, summary.rejected) == (1, 1, 1)
     assert rated(database, "ann") == {"b1": 2, "b2": 5, "b3": 3}
     assert totals(database) == Totals(ratings=4, users=2, items=3)
+
+
+def test_a_rating_posted_just_before_the_import_reaches_it_is_no_failure(postgres_url, tmp_path, monkeypatch):
+    with Database(postgres_url, scale=Scale(1, 5)) as database:
+        copy_into = imports.copy_into
+
+        def post_first(connection, table, rows):
+            if table.name == "ratings":
+                post_ratings(database, [Rating("ann", "b1", 4, TIME)])
+            copy_into(connection, table, rows)
+
+        monkeypatch.setattr(imports, "copy_into", post_first)
+        summary = import_files(database, saved(tmp_path, RATINGS))
+        assert (summary.imported, summary.repeated, totals(database).ratings) == (2, 1, 3)
 
 
 KILLED = """

@@ -72,28 +72,25 @@ def read_workbook(source: Source, known: Collection[str]) -> Table:
     import fastexcel
 
     sheets: dict[str, Header] = {}
+    grid = pl.DataFrame()
     with _refusing(source, "xlsx", *_ZIP_ERRORS, fastexcel.FastExcelError, pl.exceptions.PolarsError):
         _check_workbook(source)
         workbook = fastexcel.read_excel(source.path.read_bytes())
 
-        def load(sheet: str, rows: int | None = None) -> pl.DataFrame:
-            grid = workbook.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes="string").to_polars()
-            return grid.select(pl.all().str.strip_chars().fill_null(""))
-
-        grids = {}
         for sheet in workbook.sheet_names:
             if source.options.sheet in (None, sheet) or len(workbook.sheet_names) == 1:
-                grid = load(sheet)
-                if header := find_header(grid.head(HEAD_ROWS).rows(), known):
+                cells = workbook.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
+                cells = cells.select(pl.all().str.strip_chars().fill_null(""))
+                if header := find_header(cells.head(HEAD_ROWS).rows(), known):
                     sheets[sheet] = header
-                    grids = {sheet: grid} if header.known >= max(each.known for each in sheets.values()) else grids
+                    grid = cells if header.known == max(each.known for each in sheets.values()) else grid
     best = [sheet for sheet, header in sheets.items() if header.known == max(each.known for each in sheets.values())]
     if len(best) != 1:
         raise FileError(
             f"Cannot tell which sheet of {source.name} holds the table. It has: {', '.join(workbook.sheet_names)}."
             " Name one that has rows with --sheet."
         )
-    header, grid = sheets[best[0]], grids[best[0]]
+    header = sheets[best[0]]
     check_width(source.name, grid.width)
     grid.columns = header.names
     starts = range(header.first_row, grid.height, size := BATCH_CELLS // grid.width)

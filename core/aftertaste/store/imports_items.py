@@ -42,7 +42,7 @@ class StagedItems:
 
     def count(self) -> ItemCounts:
         counts = (func.count().filter(kind) for kind in (self._added, self._changed, self._protected))
-        added, changed, protected = self._connection.execute(select(*counts).where(self._same_item)).one()
+        added, changed, protected = list(self._connection.execute(select(*counts).where(self._same_item)).one())
         return ItemCounts(added + self._unnumbered, changed, protected)
 
     def apply(self) -> ItemCounts:
