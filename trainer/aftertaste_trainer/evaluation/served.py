@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from aftertaste.model.arrays import Floats
+from aftertaste.model.arrays import Floats, Levels
 from aftertaste.model.holdout import predict_held_out
+from aftertaste.model.model import Model, Taste
+from aftertaste.model.ratings import History
 from aftertaste.model.settings import Settings
 from aftertaste.model.training import train
 from aftertaste.store.bulk import Community
@@ -20,7 +22,12 @@ def served_predictions(holdout: Holdout, split: Split, community: Community, set
     for user in np.flatnonzero(held.counts).tolist():
         rows, taste = slice(held.starts[user], held.starts[user + 1]), model.taste(past.history(user))
         # The mood at the end of a history says nothing about a rating from the middle of it.
-        by_level, terms = model.parts(taste._replace(mood=np.zeros_like(taste.mood)), held.item[rows], held.time[rows])
+        calm = taste._replace(person=taste.person._replace(mood=np.zeros_like(taste.person.mood)))
         level = taste.path[holdout.nearest[rows] - past.starts[user]]
-        predicted[rows] = by_level[np.arange(len(level)), level - 1] + terms @ model.corrections.weights
-    return np.clip(model.to_scale(predicted), scale.low, scale.high)
+        predicted[rows] = _at_levels(model, calm, held.history(user), level)
+    return np.clip(predicted, scale.low, scale.high)
+
+
+def _at_levels(model: Model, taste: Taste, ratings: History, level: Levels) -> Floats:
+    by_level = model.explain(taste, ratings.item, ratings.time, 1, model.levels)[0]
+    return np.take_along_axis(by_level, level[:, None] - 1, axis=1)[:, 0]
