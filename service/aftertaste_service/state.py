@@ -47,9 +47,11 @@ class ServiceState:
 
     async def read(self, user_id: str = "") -> User:
         """One trip to the database, after which `seen`, the keys and this user are current."""
-        cached = self.users.get(user_id)
+        cached, catalogue = self.users.get(user_id), self.catalogue
         seen, num, revision, history = await self._reader.read(user_id, cached.revision if cached else 0)
         self.seen = seen
+        if seen.catalogue_revision < catalogue.revision:
+            await self._start_afresh(catalogue)
         if self.keyring is None or self.keyring.revision != seen.keys_revision:
             await self._update_keys(seen.keys_revision)
         if history is None:
@@ -96,15 +98,17 @@ class ServiceState:
         self.store.close()
 
     async def _poll(self) -> None:
-        revision = self.catalogue.revision
         await self.read()
-        if self.seen and self.seen.catalogue_revision < revision:
-            log.warning("The database has gone back to an earlier state. Reading it afresh.")
-            async with self._updating_catalogue:
-                self.users, self.catalogue, self.serving = UserCache(), Catalogue.empty(), None
         self._follow_live_model()
         if self.serving:
             await self.catch_up()
+
+    async def _start_afresh(self, stale: Catalogue) -> None:
+        """Revisions only rise, so a backup has been restored, and numbers may now stand for other items."""
+        async with self._updating_catalogue:
+            if self.catalogue is stale:
+                log.warning("The database has gone back to an earlier state, and is being read afresh.")
+                self.users, self.catalogue, self.serving = UserCache(), Catalogue.empty(), None
 
     async def _update_keys(self, revision: int) -> None:
         async with self._updating_keys:

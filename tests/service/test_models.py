@@ -1,11 +1,13 @@
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 from sqlalchemy import text
 
 from aftertaste.store import models
 from aftertaste_trainer.nightly import train_now
-from tests.service.deployment import site_on, until
+from tests.service.deployment import site_on, train_once, until
 
 USER = "user-001"
 AT = "2025-01-01"
@@ -116,3 +118,17 @@ def test_a_first_model_is_picked_up_with_no_restart(empty):
     )
     train_now(empty.store, empty.settings)
     assert empty.get("users", "u1", "recommendations")["model_version"] == 1
+
+
+def test_a_backup_restored_under_a_running_worker_is_read_afresh(databases, tmp_path):
+    url = databases.copy(train_once(databases, "sqlite"))
+    with site_on(url) as site, closing(sqlite3.connect(site.store.address)) as live:
+        before = site.get("users", USER, "recommendations", at=AT)
+        with closing(sqlite3.connect(tmp_path / "backup.db")) as backup:
+            live.backup(backup)
+            site.client.put(f"/items/{before['items'][0]['item']}", json={"hidden": True})
+            site.rate((USER, "later", 5, "2024-06-01"))
+            assert site.get("users", USER, "recommendations", at=AT) != before
+            backup.backup(live)
+        assert site.get("users", USER, "recommendations", at=AT) == before
+        assert site.client.get("/items/later").status_code == 404

@@ -11,12 +11,12 @@ EXAMPLES = os.environ.get("AFTERTASTE_TEST_FUZZ_EXAMPLES")
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance,ignored_auth"
 
 # Made-up ids would all be unknown, and reach little of the code.
-KNOWN_IDS = """
+KNOWN_IDS = f"""
 [dictionaries.ids]
-values = ["user-001", "user-002", "user-003", "beer-001", "beer-002", "beer-003"]
+values = {[f"{kind}-{n:03}" for kind in ("user", "beer") for n in range(1, 151)]}
 
 [parameters]
-"path.id" = { dictionary = "ids", probability = 0.7 }
+"path.id" = {{ dictionary = "ids", probability = 0.7 }}
 """
 
 

@@ -21,6 +21,7 @@ from aftertaste.store.keys import load_keyring
 from aftertaste.store.ratings import page_ratings
 from aftertaste_cli.commands.serve import _show_first_key
 from aftertaste_cli.main import main
+from aftertaste_service.server import _shared_folder
 from tests.service.deployment import KEY, running, train_once, until
 
 GUIDE = Path(__file__).parents[2] / "docs" / "integration.md"
@@ -125,6 +126,12 @@ def test_a_first_key_is_shown_once_and_only_on_a_terminal(sqlite_url, monkeypatc
     with Database(sqlite_url) as database:
         keyring = load_keyring(database)
     assert (len(keyring), keyring.scope_of(secret)) == (1, "admin")
+
+
+def test_workers_share_memory_where_there_is_no_writable_temporary_folder(monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "missing"))
+    with _shared_folder() as folder:
+        assert Path(folder).parent == Path("/dev/shm")
 
 
 @pytest.mark.parametrize("name", ["serve", "demo"])

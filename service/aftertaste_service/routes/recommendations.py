@@ -1,5 +1,6 @@
 """Personal lists, for members and for visitors."""
 
+import asyncio
 from typing import Annotated, Literal
 
 import numpy as np
@@ -95,6 +96,10 @@ async def recommendations(
     """What this user is likely to try and enjoy, of what they have not rated. Anyone unknown gets a popular list."""
     # A filter or a long list may have to look through the whole catalogue, and a past moment through the ratings.
     long = visit.user.is_heavy or params.limit > _SHORT_LIST or not params.model_fields_set <= _QUICK
+    if not long:
+        # The requests of one trip then take each stage together, while its code is in the processor's cache.
+        visit.taste()
+        await asyncio.sleep(0)
     return await run(_for_member, visit, params, long=long)
 
 
