@@ -21,10 +21,12 @@ def served_predictions(holdout: Holdout, split: Split, community: Community, set
     predicted = np.empty(len(held), np.float32)
     for user in np.flatnonzero(held.counts).tolist():
         rows, taste = slice(held.starts[user], held.starts[user + 1]), model.taste(past.history(user))
-        # The mood at the end of a history says nothing about a rating from the middle of it.
+        # The mood at the end of a history says nothing about a rating from the middle of it. The slowest moods
+        # last for years, though, so their average over the history is put back.
         calm = taste._replace(person=taste.person._replace(mood=np.zeros_like(taste.person.mood)))
+        usual = np.mean(taste.history.rating - _at_levels(model, calm, taste.history, taste.path))
         level = taste.path[holdout.nearest[rows] - past.starts[user]]
-        predicted[rows] = _at_levels(model, calm, held.history(user), level)
+        predicted[rows] = _at_levels(model, calm, held.history(user), level) + usual
     return np.clip(predicted, scale.low, scale.high)
 
 
