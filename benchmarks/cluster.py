@@ -3,13 +3,15 @@
     python benchmarks/cluster.py [--size 0.1] [--workers 2]
 
 The ratings are simulated; size 1 is 2.9M of them, on 110,000 items. Both sides have the same cores, so the difference
-is overhead and not speed-up. Bytes are all that cross the loopback interface, so keep the machine quiet.
+is overhead and not speed-up. In one process, "on shards" is the work that a cluster would take over. Bytes are all that
+cross the loopback interface, so keep the machine quiet.
 """
 
 import argparse
 import time
 from collections import defaultdict
 
+import dask
 import numpy as np
 import psutil
 from distributed import LocalCluster
@@ -22,14 +24,32 @@ from aftertaste.simulation.recipe import RATEBEER_SIZE
 from aftertaste_trainer.cluster import connect
 
 ROUND = "fitting without the latest ratings"
-COLUMNS = "| | Seconds | CPU seconds, driver and scheduler | CPU seconds, workers | MB moved |\n|---|---|---|---|---|"
+COLUMNS = "| | Seconds | CPU on driver and scheduler | CPU on shards | MB moved |\n|---|---|---|---|---|"
+
+
+class Metered:
+    """The ratings in this process, counting the CPU time that is spent on them."""
+
+    spent = 0.0
+
+    def __init__(self, parts):
+        self.parts = parts
+
+    def __getattr__(self, name):
+        def call(*arguments):
+            start = time.process_time()
+            result = getattr(self.parts, name)(*arguments)
+            Metered.spent += time.process_time() - start
+            return Metered(result) if name == "map" else result
+
+        return call
 
 
 def meters():
     workers = sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children(recursive=True))
     interfaces = psutil.net_io_counters(pernic=True)
     moved = sum(counters.bytes_sent for name, counters in interfaces.items() if name in ("lo", "lo0"))
-    return np.array([time.perf_counter(), time.process_time(), workers, moved / 1e6])
+    return np.array([time.perf_counter(), time.process_time() - Metered.spent, Metered.spent + workers, moved / 1e6])
 
 
 def measure(community, threads, scatter, previous=None):
@@ -78,9 +98,11 @@ def main():
     community = simulate(RATEBEER_SIZE, **counts)
     print(f"Simulated: {counts}\n\n{COLUMNS}")
 
-    alone = report("one process", community, arguments.workers, Here)
+    alone = report("one process", community, arguments.workers, lambda *given: Metered(Here(*given)))
     # With no host, Dask would look for its own address by way of a public one.
     with (
+        # As under `dask worker --no-nanny`: see docs/scaling.md.
+        dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}),
         LocalCluster(
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",

@@ -1,8 +1,8 @@
+import dask
+import distributed
 import pytest
 
 from tests.service.deployment import community, trained_url  # noqa: F401
-
-distributed = pytest.importorskip("distributed", reason="needs the extra `dask`")
 
 
 @pytest.fixture(scope="session")
@@ -17,14 +17,17 @@ def cluster():
 
     With no host, or with its in-process protocol, Dask would look for its own address by way of a public one.
     """
-    with distributed.LocalCluster(
-        host="127.0.0.1",
-        protocol="tcp://",
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-        processes=False,
-        n_workers=3,
-        threads_per_worker=1,
-        memory_limit=None,
-    ) as started:
+    with (
+        dask.config.set({"distributed.worker.profile.enabled": False}),
+        distributed.LocalCluster(
+            host="127.0.0.1",
+            protocol="tcp://",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            processes=False,
+            n_workers=3,
+            threads_per_worker=1,
+            memory_limit=None,
+        ) as started,
+    ):
         yield started

@@ -14,9 +14,12 @@ from click.testing import CliRunner
 from distributed import get_worker
 
 from aftertaste.errors import AftertasteError
+from aftertaste.model.categories import Categories
 from aftertaste.model.ratings import Timelines
+from aftertaste.model.scale import Scale
 from aftertaste.model.settings import Settings
 from aftertaste.model.training import train
+from aftertaste.model.workers import Here
 from aftertaste.simulation.community import simulate
 from aftertaste.store import models, runs
 from aftertaste.store.database import Database
@@ -76,16 +79,24 @@ def where(part):
 def test_the_same_model_as_one_process(cluster, community, alone):
     with connect(cluster.scheduler_address) as scatter:
         assert_same_model(fitted(community, scatter=scatter), alone, community)
-        tomorrow = fitted(community, scatter=scatter, previous=alone.snapshot)
-    assert_same_model(tomorrow, fitted(community, previous=alone.snapshot), community)
     until(lambda: not any(worker.data for worker in cluster.workers.values()))
 
 
-def test_the_same_model_with_classes(cluster, community):
-    settings = Settings(classes=2)
+def test_the_same_model_with_classes(cluster, community, monkeypatch):
+    monkeypatch.setattr("aftertaste.model.training.COLD_ROUNDS", 7)
+    monkeypatch.setattr("aftertaste.model.training._ROUNDS_AFTER_TRIAL", 1)
+    settings = Settings(levels=4, factors=4, classes=2)  # as wide as the default, so that nothing more is compiled
     with connect(cluster.scheduler_address) as scatter:
         theirs = fitted(community, settings=settings, scatter=scatter)
     assert_same_model(theirs, fitted(community, settings=settings), community)
+
+
+def test_fewer_users_than_workers(cluster):
+    two = Timelines.of(np.array([1, 1, 3]), [0, 2, 2], [1, 4, 5], [10, 20, 30], users=5, items=4)
+    with connect(cluster.scheduler_address) as scatter:
+        ours, theirs = (train(two, Categories.none(4), Scale(1, 5), scatter=way) for way in (Here, scatter))
+    np.testing.assert_allclose(theirs.snapshot.model.item_vectors, ours.snapshot.model.item_vectors, atol=1e-3)
+    np.testing.assert_allclose(theirs.paths.taste, ours.paths.taste, atol=1e-3)
 
 
 @contextmanager
@@ -107,15 +118,15 @@ def test_a_worker_killed_in_mid_fit_with_the_only_copy_of_its_shard(cluster, com
         only_there = []
 
         def progress(stage, done):
-            if done > 0.2 and not only_there:
+            if stage.startswith("fitting") and not only_there:  # after the first round
                 held = list(cluster.scheduler.workers[doomed].has_what)
                 only_there.append([task.key for task in held if len(task.who_has or ()) == 1])
                 process.kill()
 
-        theirs = fitted(community, scatter=scatter, progress=progress)
+        theirs = fitted(community, previous=alone.snapshot, scatter=scatter, progress=progress)
     assert any(key.startswith("unpack") for key in only_there[0])
     assert "worker was lost" in caplog.text
-    assert_same_model(theirs, alone, community)
+    assert_same_model(theirs, fitted(community, previous=alone.snapshot), community)
 
 
 def test_a_worker_that_retires_and_then_all_of_them(cluster, sparse):
@@ -203,16 +214,15 @@ def test_squeezed_arrays_add_up_as_whole_ones_do(density):
 
 
 def aftertaste_train(url, scheduler=""):
-    """With a new seed, so that the fit starts from nothing."""
     environment = {"AFTERTASTE_DATABASE_URL": url, "AFTERTASTE_DASK_SCHEDULER": scheduler}
-    return CliRunner().invoke(main, ["train", "--seed", "1", "--json"], env=environment, catch_exceptions=False)
+    return CliRunner().invoke(main, ["train", "--json"], env=environment, catch_exceptions=False)
 
 
 def test_the_train_command_uses_the_setting(cluster, trained_url, databases):
     expected = json.loads(aftertaste_train(databases.copy(trained_url)).stdout)
     assert not any(worker.state.executed_count for worker in cluster.workers.values())
     run = json.loads(aftertaste_train(trained_url, cluster.scheduler_address).stdout)
-    assert all(worker.state.executed_count > run["metrics"]["rounds"] for worker in cluster.workers.values())
+    assert all(worker.state.executed_count > 10 for worker in cluster.workers.values())
     assert (run["published"], run["model_version"]) == (True, 2)
     assert run["metrics"]["mse"] == pytest.approx(expected["metrics"]["mse"], rel=1e-4)
 

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from contextlib import contextmanager
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from itertools import pairwise
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -225,12 +225,20 @@ class _Cluster:
                     f"Start some, {_OR_LOCALLY}"
                 )
             time.sleep(_POLL_SECONDS)
-        # Functions travel by name, so another release would quietly fit another model.
-        ours = version("aftertaste")
-        for worker, theirs in self._client.run(version, "aftertaste", workers=workers, on_error="return").items():
-            if isinstance(theirs, OSError):
-                raise theirs
-            if theirs != ours:
-                found = f"Aftertaste {theirs}" if isinstance(theirs, str) else "no Aftertaste"
-                raise AftertasteError(f"The Dask worker at {worker} has {found}. Install {ours} there, as here.")
+        releases = self._client.run(version, "aftertaste", workers=workers, on_error="return")
+        try:
+            releases[self._address] = self._client.run_on_scheduler(version, "aftertaste")
+        except PackageNotFoundError as error:
+            releases[self._address] = error
+        for address, theirs in releases.items():
+            _require_same_release(address, theirs)
         return _Crew(self._client, workers)
+
+
+def _require_same_release(address: str, theirs: str | Exception) -> None:
+    """Functions travel by name, so another release would quietly fit another model."""
+    if isinstance(theirs, Exception) and not isinstance(theirs, PackageNotFoundError):
+        raise ConnectionError(f"{address} did not answer") from theirs
+    if theirs != (ours := version("aftertaste")):
+        found = f"Aftertaste {theirs}" if isinstance(theirs, str) else "no Aftertaste"
+        raise AftertasteError(f"The Dask process at {address} has {found}. Install {ours} there, as here.")

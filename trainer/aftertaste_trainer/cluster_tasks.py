@@ -79,7 +79,7 @@ def add_up(pieces: tuple[Squeezed, ...]) -> NDArray[Any]:
     total = np.zeros(shape, values.dtype)
     for _, *arrays in pieces:
         # Read-only or unaligned arrays would be another signature to compile.
-        _add(total.reshape(len(total), -1), *(np.require(array, requirements="CAW") for array in arrays))
+        _add(total.reshape(len(total), -1), *(np.require(array, None, ["C", "A", "W"]) for array in arrays))
     return total
 
 
