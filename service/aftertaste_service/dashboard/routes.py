@@ -9,17 +9,19 @@ from fastapi import FastAPI, Query, Request, Response
 from aftertaste.charts.community import finding_figures
 from aftertaste.charts.people import people_per_level, ratings_over_time
 from aftertaste.charts.runs import run_errors
-from aftertaste.charts.style import level_colours
+from aftertaste.charts.style import dates, level_colours, thin
 from aftertaste.charts.tastes import item_curve
 from aftertaste.files.values import now
+from aftertaste.model.arrays import DAY
 from aftertaste.store.models import get_model, read_findings
 from aftertaste.store.runs import list_runs
+from aftertaste_service.dashboard.members import at_each_level
 from aftertaste_service.dashboard.shell import Content, pages
 from aftertaste_service.dashboard.showcase import Showcase
-from aftertaste_service.dashboard.tastes import TasteParams, tastes
-from aftertaste_service.inputs import Id, Params, PathId
+from aftertaste_service.dashboard.tastes import MARKS, TasteParams, item_rows, strength, tastes
+from aftertaste_service.inputs import Id, Ids, Params, PathId
 from aftertaste_service.problems import unknown_item
-from aftertaste_service.routing import CurrentVisit, api_router
+from aftertaste_service.routing import CurrentVisit, api_router, why_no_model
 
 reads = api_router("read", "Dashboard")
 admin = api_router("admin", "Dashboard")
@@ -34,8 +36,8 @@ class CurveParams(Params):
     user: Id | None = None
 
 
-class NamesParams(Params):
-    item: list[Id]
+class ItemsParams(Params):
+    item: Ids
 
 
 def mount(app: FastAPI, demo: bool) -> None:
@@ -44,7 +46,7 @@ def mount(app: FastAPI, demo: bool) -> None:
 
 
 @reads.get("/dashboard/site")
-async def site(visit: CurrentVisit) -> Json:
+def site(visit: CurrentVisit) -> Json:
     """Asked before every view, so it counts nothing as /status does."""
     serving, seen = visit.serving_if_any, visit.state.seen
     scale = seen and seen.scale
@@ -52,8 +54,10 @@ async def site(visit: CurrentVisit) -> Json:
         "scope": visit.scope,
         "scale": scale and {"low": scale.low, "high": scale.high},
         "model_version": serving and serving.version,
+        "not_loaded": why_no_model(visit.state) if not serving and seen and seen.live_version else None,
         "levels": serving and serving.model.levels,
         "progression": serving and serving.model.progression,
+        **(serving.derived(strength) if serving else {}),
         "level_colours": level_colours(serving.model.levels) if serving else [],
     }
 
@@ -71,17 +75,21 @@ def overview(visit: CurrentVisit) -> Json:
     }
 
 
+@reads.get("/dashboard/people")
+def people_at_each_level(visit: CurrentVisit) -> Json:
+    return {"users": at_each_level(visit.state.store, visit.serving)}
+
+
 @reads.get("/dashboard/starters")
 def starters(visit: CurrentVisit) -> Json:
     return {"items": visit.serving.derived(Showcase.of).starters()}
 
 
-@reads.get("/dashboard/names")
-def names(params: Annotated[NamesParams, Query()], visit: CurrentVisit) -> Json:
-    """For a shared link, which holds only ids. Unknown items are left out."""
-    catalogue = visit.catalogue
-    nums = [num for num in catalogue.nums(params.item).tolist() if num >= 0]
-    return {"items": [{"item": catalogue.ids[num], "name": catalogue.names[num]} for num in nums]}
+@reads.get("/dashboard/items")
+def several_items(params: Annotated[ItemsParams, Query()], visit: CurrentVisit) -> Json:
+    """In the order asked. Unknown items are left out."""
+    nums = visit.catalogue.nums(params.item)
+    return {"items": item_rows(visit.serving, nums[nums >= 0])}
 
 
 @reads.get("/dashboard/tastes")
@@ -116,9 +124,10 @@ async def item_figure(item: PathId, params: Annotated[CurveParams, Query()], vis
 @reads.get("/users/{id}/figure")
 def person_figure(user: PathId, visit: CurrentVisit) -> Json:
     taste, all_names = visit.known_taste(), visit.catalogue.names
-    item, rating, time = taste.history
-    rated = [all_names[num] for num in item.tolist()]
-    return {"figure": ratings_over_time(time, rating, taste.path, rated, visit.serving.model.levels)}
+    shown = thin(taste.history.time, taste.history.rating, most=MARKS)
+    item, rating, time, level = (column[shown] for column in (*taste.history, taste.path))
+    names = [all_names[num] for num in item.tolist()]
+    return {"figure": ratings_over_time(time, rating, level, names, visit.serving.model.levels), "marks": len(shown)}
 
 
 @admin.get("/dashboard/runs")
@@ -128,4 +137,10 @@ def runs_figure(visit: CurrentVisit) -> Json:
         for run in reversed(list_runs(visit.state.store, _RUNS_DRAWN))
         if run.metrics and run.metrics.get("mse") is not None
     ]
-    return {"figure": run_errors(*zip(*scored, strict=True)) if scored else None}
+    if not scored:
+        return {"figure": None}
+    times, errors, flat_errors = zip(*scored, strict=True)
+    figure = run_errors(times, errors, flat_errors)
+    if len(times) == 1:  # or the axis would span a millisecond
+        figure["layout"]["xaxis"]["range"] = dates([times[0] - 2 * DAY, times[0] + 2 * DAY])
+    return {"figure": figure}

@@ -39,10 +39,11 @@ class Showcase:
         return cls(serving, items, model.curves(items)[0], experts, beginners)
 
     def contrast(self) -> dict[str, Any] | None:
-        """The clearest acquired taste beside its opposite, if there are both."""
-        if not (self.of_experts and self.of_beginners):
+        """The clearest acquired taste beside its opposite, if any of these items shifts clearly."""
+        if not (self.of_experts or self.of_beginners):
             return None
-        rows = [self.of_experts[0], self.of_beginners[0]]
+        shift = self.serving.model.shifts.shift[self.items]
+        rows = [next(iter(self.of_experts), int(shift.argmax())), next(iter(self.of_beginners), int(shift.argmin()))]
         experts, beginners = map(self._describe, rows)
         curves = map(self.serving.clip, self.serving.model.curves(self.items[rows]))
         figure = contrast([experts["name"], beginners["name"]], *curves)

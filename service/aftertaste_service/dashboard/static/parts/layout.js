@@ -2,7 +2,6 @@
 import { href } from "./address.js";
 import { h } from "./dom.js";
 import * as format from "./format.js";
-import { notice } from "./states.js";
 
 export const view = (title, lede, ...content) =>
   h(".view", h("header", h("h1", title), lede && h("p.lede", lede)), content);
@@ -37,6 +36,9 @@ export const ranking = (rows) =>
     h("li", h("div", name, remark && h("small", remark)), value && h("span.value", value)),
   ));
 
+/** The server's sentences put commands between backticks. */
+export const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
+
 export const itemLink = ({ item, name }, values) => h("a", { href: href(["items", item], values) }, h("bdi", name));
 export const personLink = (user) => h("a", { href: href(["people", user]) }, h("bdi", user));
 
@@ -44,6 +46,3 @@ export const recommendations = (items, values) =>
   items.length
     ? ranking(items.map((row) => [itemLink(row, values), row.reason, format.rating(row.predicted_rating)]))
     : h("p.muted", "There is nothing left to recommend.");
-
-export const noProgression = (consequence) =>
-  notice(h("strong", "These ratings show no progression. "), "The model found no sign that tastes here change with experience. ", consequence);

@@ -1,7 +1,8 @@
 import { get } from "../parts/api.js";
+import { noProgression } from "../parts/caveats.js";
 import { chart } from "../parts/chart.js";
 import { h } from "../parts/dom.js";
-import { card, columns, noProgression, view } from "../parts/layout.js";
+import { card, columns, view, withCode } from "../parts/layout.js";
 import { empty, notice } from "../parts/states.js";
 
 export async function community({ site }) {
@@ -14,8 +15,6 @@ export async function community({ site }) {
     findings.length ? findings.map(finding) : empty(h("strong", "This model has no findings"), h("p", "The next run will store some.")),
   );
 }
-
-const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
 
 const finding = ({ title, sentence, claim, figures }) =>
   card(title, claim && `The paper found: ${claim}`,

@@ -1,9 +1,10 @@
 import { href } from "../parts/address.js";
 import { get } from "../parts/api.js";
+import { noProgression } from "../parts/caveats.js";
 import { chart } from "../parts/chart.js";
 import { h } from "../parts/dom.js";
 import * as format from "../parts/format.js";
-import { card, columns, facts, itemLink, noProgression, personLink, ranking, table, view } from "../parts/layout.js";
+import { card, columns, facts, itemLink, personLink, ranking, table, view } from "../parts/layout.js";
 import { levelBadge } from "../parts/levels.js";
 import { notice, region } from "../parts/states.js";
 
@@ -16,7 +17,7 @@ export async function item({ site, id, query }) {
     !shown.known && notice("The model has seen no rating of this item. What follows is predicted from its name and categories."),
     !site.progression && noProgression("Expect this item’s rating to be much the same at every level."),
     h("section.card", { ariaLabel: "Summary" }, facts(
-      ["Verdict", ...verdict(shown)],
+      ["Verdict", ...verdict(site, shown)],
       ["Shift", format.signed(shown.shift), `95% interval ${format.signed(shown.low)} to ${format.signed(shown.high)}`],
       ["Mean rating", format.rating(shown.mean_rating), `from ${format.plural(shown.ratings, "rating")}`],
     )),
@@ -26,20 +27,22 @@ export async function item({ site, id, query }) {
           region(async () => chart((await get(["dashboard", "items", id], { user })).figure)),
           h("details", h("summary", "As a table"), curve(site, shown.curve)),
         ),
-        user && site.progression && card("A way there", "What similar people rated on the way. It is a pattern, not a cause.",
+        user && site.shifts && card("A way there", "What similar people rated on the way. It is a pattern, not a cause.",
           region(async () => path(site, user, await get(["users", user, "path"], { to: id })))),
       ),
-      card("Similar items", "Rated by the same people, or alike in category and appeal.", region(async () => {
+      card("Similar items", "Rated by the same people, or alike in category and appeal, with their mean ratings.", region(async () => {
         const { items } = await get(["items", id, "similar"]);
-        return items.length ? ranking(items.map((row) => [itemLink(row, { person: user })])) : h("p.muted", "None.");
+        if (!items.length) return h("p.muted", "None.");
+        const { items: rows } = await get(["dashboard", "items"], { item: items.map((row) => row.item) });
+        return ranking(rows.map((row) => [itemLink(row, { person: user }), row.categories.join(", "), format.rating(row.mean_rating)]));
       })),
     ),
   );
 }
 
-function verdict({ low, high }) {
-  if (low > 0) return ["An acquired taste", "it gains on other items as people gain experience"];
-  if (high < 0) return ["A beginners’ favourite", "it falls behind other items as people gain experience"];
+function verdict({ large_shifts: large }, { low, high }) {
+  if (low > 0) return [large ? "An acquired taste" : "A slight gain", "it gains on other items as people gain experience"];
+  if (high < 0) return [large ? "A taste outgrown" : "A slight loss", "it falls behind other items as people gain experience"];
   return ["No clear shift", "the interval includes zero"];
 }
 

@@ -1,9 +1,10 @@
 import { href } from "../parts/address.js";
 import { get } from "../parts/api.js";
+import { weakShifts } from "../parts/caveats.js";
 import { chart } from "../parts/chart.js";
 import { h } from "../parts/dom.js";
 import * as format from "../parts/format.js";
-import { card, columns, facts, itemLink, noProgression, ranking } from "../parts/layout.js";
+import { card, columns, facts, itemLink, ranking } from "../parts/layout.js";
 import { colourOf, levelTitle } from "../parts/levels.js";
 import { held, lastRun, nextRun } from "../parts/runs.js";
 import { region } from "../parts/states.js";
@@ -13,12 +14,11 @@ export async function overview({ site }) {
   const shown = await get(["dashboard", "overview"]);
   const people = shown.people.reduce((sum, each) => sum + each, 0);
   return h(".view",
-    h(".hero", pitch(site), site.progression && shown.contrast ? contrast(shown.contrast) : bestRated(shown.best_rated)),
-    site.progression
-      ? favourites(site, shown)
-      : noProgression("Recommendations still follow each person’s own taste, but levels say little. Every run looks again."),
+    h(".hero", pitch(site), shown.contrast ? contrast(shown.contrast) : bestRated(shown.best_rated)),
+    weakShifts(site, "Recommendations still follow each person’s own taste, and every run looks again."),
+    site.large_shifts && favourites(site, shown),
     columns(
-      card("People per level", `Where ${format.plural(people, "person", "people")} stood at the last training.`, chart(shown.people_figure)),
+      card("People per level", [`Where ${format.plural(people, "person", "people")} stood at the last training.`, !site.progression && " With no progression, this says little."], chart(shown.people_figure)),
       card("The live model", null, live),
     ),
   );
@@ -26,8 +26,8 @@ export async function overview({ site }) {
 
 function pitch(site) {
   return h("header",
-    h("h1", site.progression ? "Tastes grow with experience" : "Recommendations for each person’s taste"),
-    h("p.lede", site.progression
+    h("h1", site.large_shifts ? "Tastes grow with experience" : "Do tastes grow with experience?"),
+    h("p.lede", site.large_shifts
       ? `What a beginner loves, an expert may have outgrown. Aftertaste reads each person’s level, from 1 to ${site.levels}, from their ratings, and recommends what they are ready for.`
       : "Aftertaste learns what each person likes from their ratings, and checks whether that changes as they gain experience."),
     h(".actions",
@@ -38,7 +38,7 @@ function pitch(site) {
 }
 
 function contrast({ experts, beginners, figure }) {
-  const ends = ({ by_level: ratings }) => ` from ${ratings[0].toFixed(1)} to ${ratings.at(-1).toFixed(1)}`;
+  const ends = ({ by_level: ratings }) => ` from ${format.rating(ratings[0])} to ${format.rating(ratings.at(-1))}`;
   const about = ["As people gain experience, ", itemLink(experts), " goes", ends(experts), ", and ", itemLink(beginners), ends(beginners), "."];
   return card("One taste acquired, one outgrown", about, chart(figure));
 }
@@ -79,7 +79,7 @@ function accuracy({ mse, flat_mse: flat, validation_ratings: ratings }) {
   const bar = (name, value) =>
     [h("span", name), h("i", { style: { width: `${(100 * value) / Math.max(mse, flat)}%` } }), h("span.value", format.error(value))];
   return h(".accuracy",
-    h("p", h("strong", `${gain}% ${mse <= flat ? "less" : "more"} error`), " than a flat model, which knows nothing of levels."),
+    h("p", h("strong", `${gain}% ${mse <= flat ? "less" : "more"} error`), " than a flat model: plain matrix factorisation, tuned."),
     h(".bars", bar("Aftertaste", mse), bar("Flat model", flat)),
     h("small", `Mean squared error on ${format.plural(ratings, "held-out rating")}. Lower is better.`),
   );

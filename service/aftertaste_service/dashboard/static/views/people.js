@@ -1,13 +1,14 @@
 import { remember } from "../parts/address.js";
 import { get } from "../parts/api.js";
+import { noProgression } from "../parts/caveats.js";
 import { searchBox } from "../parts/controls.js";
 import { h } from "../parts/dom.js";
 import * as format from "../parts/format.js";
-import { card, columns, noProgression, personLink, table, view } from "../parts/layout.js";
+import { card, columns, personLink, table, view } from "../parts/layout.js";
 import { levelBadge } from "../parts/levels.js";
 import { region } from "../parts/states.js";
 
-const LISTED = 12;
+const LISTED = 13;
 
 export function people({ site, query }) {
   let q = query.get("q") ?? "";
@@ -25,12 +26,12 @@ export function people({ site, query }) {
     remember({ q: (q = text) });
     found.reload();
   });
-  const experts = () => region(async () => listing("Experts", (await get(["experts"], { limit: LISTED + 2 })).users));
+  const examples = () => region(async () => listing("People at each level", (await get(["dashboard", "people"])).users));
   return view("People", "Pick someone to see their ratings over time, and what Aftertaste recommends to them.",
     !site.progression && noProgression("Levels are left out here, since they say little."),
     columns(
       card("Find a person", null, search, found),
-      site.progression && card("The most experienced", "Those most surely at the highest levels.", experts()),
+      site.progression && card("At each level", "A few people with long histories.", examples()),
     ),
   );
 }

@@ -1,10 +1,11 @@
 import { remember } from "../parts/address.js";
 import { get } from "../parts/api.js";
+import { noProgression } from "../parts/caveats.js";
 import { chart } from "../parts/chart.js";
 import { choices } from "../parts/controls.js";
 import { h } from "../parts/dom.js";
 import * as format from "../parts/format.js";
-import { card, columns, facts, itemLink, noProgression, personLink, ranking, recommendations, table, view } from "../parts/layout.js";
+import { card, columns, facts, itemLink, personLink, ranking, recommendations, table, view } from "../parts/layout.js";
 import { everyLevel, levelBadge, stairs } from "../parts/levels.js";
 import { region } from "../parts/states.js";
 
@@ -17,14 +18,16 @@ export async function person({ site, id, query }) {
     !site.progression && noProgression("This person’s list follows their own taste, but their level says little."),
     h("section.card", { ariaLabel: "Standing" }, standing(site, experience)),
     card("Ratings over time", "Each mark is a rating, coloured by the level at which it was given.",
-      region(async () => chart((await about("figure")).figure)),
+      region(async () => {
+        const { figure, marks } = await about("figure");
+        return [chart(figure), marks < ratings && h("small", `Where marks would crowd, some are left out: ${format.count(marks)} are drawn.`)];
+      }),
       h("details", h("summary", "Time at each level"), stretches(site, trajectory)),
     ),
     columns(
       recommended(site, id, experience.level, Number(query.get("level"))),
       h(".region",
-        site.progression && card("What they will grow into", "Not for them yet, but predicted to pay off at a higher level.",
-          region(async () => growInto(site, id, await about("grow-into", { limit: 5 })))),
+        card("What they will grow into", null, region(async () => growInto(site, id, await about("grow-into", { limit: 5 })))),
         card("People with a similar taste", null, region(async () => neighbours(site, await about("neighbours", { limit: 4 })))),
       ),
     ),
@@ -35,7 +38,7 @@ function standing(site, { level, confidence, pace, typical_level: typical, chanc
   const unknown = (label) => [label, "–", "too little data to say"];
   const speed = pace > 0.65 ? "Fast" : pace < 0.35 ? "Slow" : "Typical";
   return facts(
-    ["Level", [`${level} of ${site.levels} `, stairs(site, level)], typical && site.progression && `typical after as many ratings: ${Math.round(typical)}`],
+    ["Level", [`${level} of ${site.levels} `, stairs(site, level)], typical && site.progression && `level ${Math.round(typical)} is usual by now`],
     site.progression && ["Confidence", format.chance(confidence), "that this is their level"],
     site.progression && (pace == null ? unknown("Pace") : ["Pace", speed, `ahead of ${format.percent(pace)} of people with as many ratings`]),
     site.progression && level < site.levels && top != null && ["Reaching the top", format.chance(top), `chance within ${format.plural(days, "day")}`],
@@ -57,7 +60,7 @@ function recommended(site, user, own, asked) {
   const list = region(async () => {
     const { items } = await get(["users", user, "recommendations"], { level: level !== own && level });
     const whose = level === own ? "Their list now" : `Their list if they were at level ${level}, not ${own}`;
-    return [h("p.muted", { role: "status" }, `${whose}, with predicted ratings.`), recommendations(items, { person: user })];
+    return [h("p.muted", { role: "status" }, `${whose}: what they are likely to try and enjoy, with predicted ratings.`), recommendations(items, { person: user })];
   });
   const control = choices("level", "Show the list at level", everyLevel(site), level, (picked) => {
     level = picked;
@@ -69,10 +72,14 @@ function recommended(site, user, own, asked) {
 
 function growInto(site, user, { level, items }) {
   if (!items.length) {
-    return h("p.muted", level === site.levels ? "They are at the top level already." : "Nothing is predicted to gain much at a higher level.");
+    const atTop = site.progression && level === site.levels;
+    return h("p.muted", atTop ? "They are at the top level already." : "Nothing is predicted to gain much at a higher level.");
   }
   const gain = (row) => `${format.rating(row.predicted_rating)} → ${format.rating(row.predicted_at_level)}`;
-  return ranking(items.map((row) => [itemLink(row, { person: user }), levelBadge(site, row.level), gain(row)]));
+  return [
+    h("p.muted", "Their predicted rating now, and at the level where it pays off."),
+    ranking(items.map((row) => [itemLink(row, { person: user }), levelBadge(site, row.level), gain(row)])),
+  ];
 }
 
 function neighbours(site, { users }) {

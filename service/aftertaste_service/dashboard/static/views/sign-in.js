@@ -26,6 +26,7 @@ export function signIn(onSignedIn) {
 
   return h("form.card.sign-in", { onsubmit },
     h("h1", "Sign in"),
+    h("input", { hidden: true, autocomplete: "username", value: "API key" }), // for password managers
     field("API key", secret),
     stay,
     message,

@@ -1,10 +1,11 @@
 import { href, remember } from "../parts/address.js";
 import { get } from "../parts/api.js";
+import { weakShifts } from "../parts/caveats.js";
 import { chart } from "../parts/chart.js";
 import { field, searchBox, select } from "../parts/controls.js";
 import { h } from "../parts/dom.js";
 import * as format from "../parts/format.js";
-import { card, columns, itemLink, noProgression, table, view } from "../parts/layout.js";
+import { card, columns, itemLink, table, view } from "../parts/layout.js";
 import { empty, region } from "../parts/states.js";
 
 const USUAL_MINIMUM = "5";
@@ -25,15 +26,15 @@ export async function tastes({ site, query }) {
   const names = [...new Set([filters.category, ...largest.map((row) => row.category)])].filter(Boolean).sort();
   const minimum = filters.min_ratings ?? USUAL_MINIMUM;
   return view("Acquired tastes",
-    "An item’s shift is how much more experts like it than beginners do, beside the usual item. Above zero it is an acquired taste; below, people outgrow it.",
-    !site.progression && noProgression("No shift here can be told from zero, so the tables show what is best liked and most rated."),
+    "An item’s shift is how much more experts like it than beginners do, relative to other items. Above zero it is an acquired taste; below, people outgrow it.",
+    weakShifts(site, !site.shifts && "So the tables show what is best liked and most rated."),
     h(".filters", { role: "search" },
       searchBox("Find an item", filters.q, change("q"), "Part of its name"),
       names.length > 0 && field("Category", select([["", "All"], ...names.map((name) => [name, name])], filters.category, change("category"))),
       field("Rated at least", select([...new Set([...MINIMUMS, minimum])].map((n) => [n, n === "1" ? "once" : `${n} times`]), minimum, change("min_ratings"))),
     ),
     results,
-    categories.length > 0 && categoryCard(site, site.progression ? categories.filter((row) => largest.includes(row)) : largest),
+    categories.length > 0 && categoryCard(site, site.shifts ? categories.filter((row) => largest.includes(row)) : largest),
   );
 }
 
@@ -45,15 +46,16 @@ function items(site, { q }, shown) {
     : h("p.notice", { role: "status" }, `No item matches “${q}”.`));
   if (!shown.figure) return [found, empty(h("strong", "No item has that many ratings"), h("p", "Lower the minimum, or choose another category."))];
   const about = [
-    `${format.plural(shown.items, "item")}, of which ${format.count(shown.clear)} shift clearly. `,
+    `${format.plural(shown.items, "item")}, ${shown.clear ? format.count(shown.clear) : "none"} with a clear shift. `,
     shown.thinned && "Where marks would crowd, the most rated are drawn. ",
-    "Click a mark to open it; drag to zoom, and double-click to zoom out.",
+    "Pick a mark to open it. ",
+    h("span.wide-only", "Drag to zoom, and double-click to zoom out."),
   ];
   const map = card("The map", about, chart(shown.figure, (id) => (location.hash = href(["items", id]))));
-  const tables = site.progression
-    ? columns(listing("Experts’ favourites", null, shown.experts), listing("Beginners’ favourites", null, shown.beginners))
+  const tables = site.shifts
+    ? columns(listing("Gain most with experience", null, shown.experts), listing("Lose most with experience", null, shown.beginners))
     : columns(listing("Best liked", null, shown.best_rated), listing("Most rated", null, shown.most_rated));
-  if (!site.progression) return [found, tables, map];
+  if (!site.shifts) return [found, tables, map];
   return [shown.matches ? h(".columns.map-and-matches", map, found) : [found, map], tables];
 }
 
@@ -65,10 +67,10 @@ function categoryCard(site, rows) {
   const n = CATEGORIES_AT_EACH_END;
   const listing = (some) => shifts(site, "Categories", some, "Category", categoryCell, rows);
   const many = rows.length > 2 * n;
-  const halves = site.progression ? [rows.slice(0, n), rows.slice(-n).reverse()] : [rows.slice(0, n), rows.slice(n, 2 * n)];
+  const halves = site.shifts ? [rows.slice(0, n), rows.slice(-n).reverse()] : [rows.slice(0, n), rows.slice(n, 2 * n)];
   const all = h("details", h("summary", `All ${format.count(rows.length)} categories`));
   all.addEventListener("toggle", () => all.append(listing(rows)), { once: true });
-  const about = site.progression ? "The mean shift of each category’s items, weighted by their ratings." : "The most rated.";
+  const about = site.shifts ? "The mean shift of each category’s items, weighted by their ratings." : "The most rated.";
   return card("Categories", about, many ? [columns(halves.map(listing)), all] : listing(rows));
 }
 
@@ -83,7 +85,7 @@ function shifts(site, label, rows, heading, name, sameScale = rows) {
   return table(label, rows, {
     [heading]: name,
     "#Ratings": ({ ratings }) => format.count(ratings),
-    "#Mean": !site.progression && heading === "Item" && ((row) => format.rating(row.mean_rating)),
+    "#Mean": !site.shifts && heading === "Item" && ((row) => format.rating(row.mean_rating)),
     "#Shift": ({ shift }) => h("strong", format.signed(shift)),
     "95% interval": interval,
   });

@@ -1,14 +1,16 @@
 // A visitor's ratings live in the address, and the server stores none of them.
 import { remember } from "../parts/address.js";
 import { get, post } from "../parts/api.js";
+import { weakShifts } from "../parts/caveats.js";
 import { choices, searchBox } from "../parts/controls.js";
 import { h, refill } from "../parts/dom.js";
 import * as format from "../parts/format.js";
-import { card, itemLink, noProgression, recommendations, view } from "../parts/layout.js";
+import { card, itemLink, recommendations, view } from "../parts/layout.js";
 import { stairs } from "../parts/levels.js";
 import { region } from "../parts/states.js";
 
 const OFFERED = 8;
+const PLAYED = 12; // ratings that the two buttons fill in
 
 export async function tryIt({ site, query }) {
   const steps = ratingSteps(site.scale);
@@ -70,26 +72,26 @@ export async function tryIt({ site, query }) {
   function rateAs(index) {
     const nearest = (value) => steps.toSorted((a, b) => Math.abs(a - value) - Math.abs(b - value))[0];
     rated.clear();
-    if (index !== undefined) for (const entry of starters) rated.set(entry.item, { ...entry, rating: nearest(entry.by_level.at(index)) });
+    if (index !== undefined) for (const entry of starters.slice(0, PLAYED)) rated.set(entry.item, { ...entry, rating: nearest(entry.by_level.at(index)) });
     if (!q) offered = [];
     changed();
   }
 
   return view("Try it", `Rate a few items, and watch your ${site.progression ? "level and your " : ""}list change. Nothing is stored.`,
-    !site.progression && noProgression("Your list will follow your ratings, but they cannot tell your level."),
+    weakShifts(site, "Your list will follow your ratings, but a few of them say little about your level."),
     h(".columns.try",
       card("Your ratings", `From ${site.scale.low}, the worst, to ${site.scale.high}, the best.`,
         h(".actions",
-          site.progression && [
+          site.large_shifts && [
             h("button", { onclick: () => rateAs(0) }, "Rate like a beginner"),
             h("button", { onclick: () => rateAs(-1) }, "Rate like an expert"),
           ],
-          h("button.quiet", { onclick: () => rateAs() }, "Start again"),
+          h("button", { onclick: () => rateAs() }, "Start again"),
         ),
         search,
         found,
       ),
-      h(".region", standing, card("Your list", "With the rating that you are predicted to give.", list)),
+      h(".region", standing, card("Your list", "What you are likely to try and enjoy, with your predicted rating.", list)),
     ),
   );
 }
@@ -111,7 +113,7 @@ function ratingSteps({ low, high }) {
 /** Leaves out what the link holds that is no longer in the catalogue or on the scale. */
 async function fromLink({ low, high }, query) {
   const [ids, ratings] = [query.getAll("item"), query.getAll("rating").map(Number)];
-  const { items } = ids.some(Boolean) ? await get(["dashboard", "names"], { item: ids }) : { items: [] };
+  const { items } = ids.some(Boolean) ? await get(["dashboard", "items"], { item: ids }) : { items: [] };
   const entries = items.map((entry) => ({ ...entry, rating: ratings[ids.indexOf(entry.item)] }));
   return new Map(entries.filter(({ rating }) => rating >= low && rating <= high).map((entry) => [entry.item, entry]));
 }

@@ -15,7 +15,7 @@ export function account(summary, file) {
   return [
     summary.dry_run
       ? h("p", h("strong", "Preview: "), h("bdi", file.name), ` has ${rows}.`)
-      : h("p.notice.good", h("strong", "Imported "), h("bdi", file.name), ".", summary.ratings_file && " The next run will train on it."),
+      : h("p.notice.good", h("strong", "Imported "), h("bdi", file.name), ".", summary.ratings_file && " The next run will train on it. If items’ names are in another file, upload that next."),
     summary.ratings_file ? ratings(summary) : items(summary),
     file.notes.map((note) => h("p.muted", note)),
     file.examples.length > 0 && rejections(file),

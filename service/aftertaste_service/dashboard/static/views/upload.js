@@ -18,13 +18,14 @@ const UNDECIDED = ",";
 export function upload(site, onImported) {
   const options = { kind: "ratings" };
   const picker = h("input", { type: "file", onchange: () => afresh() });
-  const [mapping, result] = [h(".filters"), h(".region", { role: "status" })];
+  const [mapping, result] = [h(".filters"), h(".region", { role: "status", tabIndex: -1 })];
   let [chosen, sending] = [{}, new AbortController()];
 
   async function run(dry) {
     sending.abort();
     const [file] = picker.files;
-    if (!file) return fill(result, fill(mapping));
+    result.ariaBusy = null;
+    if (!file) return fill(result);
     const { signal } = (sending = new AbortController());
     const columns = Object.entries(chosen).map((pair) => pair.join("=")).join(",");
     fill(result, h("p.loading", `${dry ? "Reading" : "Importing"} ${file.name}…`));
@@ -35,7 +36,11 @@ export function upload(site, onImported) {
       const read = summary.ratings_file ?? summary.items_file;
       showColumns(dry ? read.found_columns : [], read.columns);
       fill(result, account(summary, read), dry && h(".actions", h("button.primary", { onclick: () => run(false) }, "Import"), h("span.muted", "Nothing is stored until you do.")));
-      if (!dry) onImported();
+      if (!dry) {
+        picker.value = "";
+        result.focus();
+        onImported();
+      }
     } catch (error) {
       if (signal.aborted) return;
       if (error.columns) showColumns(error.columns, null);
