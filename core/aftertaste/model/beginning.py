@@ -53,8 +53,9 @@ class Memory:
     lanes: ItemLanes
     # The length that each item's traits had before they were scaled to 1.
     trait_lengths: Floats
-    # How many ratings the last fit from nothing had.
+    # How many ratings there were at the last fit from nothing, and at the last test of progression.
     founded_on: int
+    tested_on: int
     progression: bool
     evidence: float
 
@@ -104,6 +105,7 @@ def begin(
             ItemLanes.of(layout, means[:1], variances[:1], centres[:1]),
             lengths,
             total,
+            -1,
             False,
             0.0,
         )

@@ -29,6 +29,8 @@ COLD_ROUNDS = 30
 WARM_UP = 5
 # The fit has settled when a round moves under this share of people, and no item parameter by more than about this.
 _FEW_MOVED, _SMALL_CHANGE = 0.005, 0.003
+# Progression is tested again once the number of ratings has changed by this share.
+_NEWS_TO_RETEST = 0.05
 _SAMPLED_USERS = 20_000
 _CALENDAR_RIDGE = 500
 
@@ -88,11 +90,12 @@ def fit(
         with_variogram = Term.MOOD in settings.terms and state.rounds % 3 == (0 if start else 1) and retest
         state.surveys = surveys = parts.map(survey, state.known, with_variogram)
         tally = surveys.total(attrgetter("tally"))
-        if state.rounds == warm_up and retest:
+        if state.rounds == warm_up and retest and abs(item_starts[-1] / memory.tested_on - 1) > _NEWS_TO_RETEST:
             evidence = evidence_of_progression(surveys, state.known, tags) if settings.levels > 1 else 0.0
-            state.memory = replace(
-                state.memory, evidence=evidence, progression=evidence > (TO_KEEP if memory.progression else TO_FIND)
-            )
+            found = evidence > (TO_KEEP if memory.progression else TO_FIND)
+            state.memory = replace(state.memory, evidence=evidence, progression=found, tested_on=int(item_starts[-1]))
+            # A new verdict changes what the levels mean, and that should happen in one night, not creep over many.
+            rounds = rounds if found == memory.progression else max(rounds, COLD_ROUNDS * bool(start))
         _refit(state, surveys, tally, warming_up=state.rounds < warm_up)
         if state.rounds == warm_up:
             state.known = replace(

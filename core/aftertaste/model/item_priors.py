@@ -11,6 +11,8 @@ from aftertaste.model.sharing import FIRST_VARIANCES, Design, Shared, next_varia
 from aftertaste.model.solver import PINNED
 
 _THIN = 15
+# On little data the estimate can fall to nothing, and would then stay there.
+_LEAST_QUALITY_VARIANCE = 0.04
 _DOUBTED, _DOUBTED_GROUPS = 0.005, np.array([1, 0.005, 0.005, 0.005, 0.0002], np.float32)
 
 
@@ -83,4 +85,5 @@ def refit_item_prior(
     own = np.where(
         prior.free, np.maximum(next_variance(np.einsum("ij,ij->j", apart, apart), freedom, prior.own), 1e-4), prior.own
     )
+    own[ITEM_BIAS] = max(own[ITEM_BIAS], _LEAST_QUALITY_VARIANCE)
     return ItemPrior(own, np.stack([shared.variances for shared in fitted])), fitted

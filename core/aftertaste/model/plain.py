@@ -67,6 +67,7 @@ def plain_model(
             ItemLanes(*np.zeros((3, 0, 0), np.float16)),
             zeros(rows),
             len(timelines),
+            -1,
             False,
             0.0,
         ),

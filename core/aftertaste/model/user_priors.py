@@ -19,6 +19,8 @@ FACTOR_VARIANCE = 0.05
 # A step up changes an eq. 2 parameter by this share of its variance among users or items.
 STEP_SHARE = 0.01
 _LEAST_NOISE = 1e-3
+# On little data the estimate can fall to nothing, and would then stay there.
+_LEAST_BIAS_VARIANCE = 0.03
 # A shift's weight is how far up the ladder the user is, against others with as many ratings.
 _LEVEL_VARIANCE = 0.04
 # With several classes, it also says which one they are in.
@@ -80,6 +82,7 @@ def refit_people(
     variance = people.variance.copy()
     learned = next_variance(np.square(weights - prior).sum(axis=0), trust.sum(axis=0), variance)
     variance[free] = np.maximum(learned, 1e-4)[free]
+    variance[USER_BIAS] = max(variance[USER_BIAS], _LEAST_BIAS_VARIANCE)
     variance[layout.shifts] = (_LEVEL_VARIANCE if layout.classes == 1 else _CLASS_VARIANCE) if listening else 1 / PINNED
     raw_squares, squares, _, freedom = tally.noise
     noise = max(squares / max(ratings - freedom - item_freedom, ratings / 4), _LEAST_NOISE)
