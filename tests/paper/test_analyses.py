@@ -89,7 +89,7 @@ def test_agreement_matches_a_plain_loop():
 @pytest.mark.parametrize("most_ratings", [None, 3_000])
 def test_agreement_finds_noise_that_falls_with_the_level(most_ratings):
     closer = climbers(200, rating=lambda item, level, rng: item / 10 + rng.normal(size=len(item)) / level)
-    assert agreement(closer, most_ratings).estimates[AGREE].low > 0.5
+    assert agreement(closer, most_ratings).estimates[AGREE].low > 0.25
     same = agreement(climbers(200), most_ratings).estimates[AGREE]
     assert same.low < 0 < same.high
 
@@ -142,6 +142,7 @@ def test_too_little_data_gives_a_sentence(analysis, people, levels):
         (None, Estimate(1, 0.1), None, UNDECIDABLE),
         (None, None, 0.0, UNDECIDABLE),
         (0.1, Estimate(0.02, 0.01), 0.0, HOLDS),
+        (0.1, Estimate(0, 0), 0.0, UNDECIDABLE),
         (0.1, Estimate(0.02, 0.5), 0.0, UNDECIDABLE),
         (0.1, Estimate(1, 0.1), 0.0, FAILS),
         (0.1, Estimate(1, 0.1), 1.0, UNDECIDABLE),

@@ -79,7 +79,7 @@ def timelines(row: Column, level: Column, start: Column, end: Column, levels: in
                 "x": [point for pair in ends for point in (*pair, None)],
                 "y": [point for person in row[spells].tolist() for point in (person, person, None)],
                 "line": {"color": colour, "width": 6},
-                "marker": {"color": colour, "size": 6, "symbol": "line-ns", "line": {"color": colour, "width": 3}},
+                "marker": {"color": colour, "size": 4, "symbol": "line-ns", "line": {"color": colour, "width": 3}},
                 "hovertemplate": "%{fullData.name}<br>%{x}<extra></extra>",
             }
         )

@@ -8,7 +8,7 @@ from aftertaste_trainer.analyses.findings import Claim, Finding, Levelled
 
 AGREE = Claim(
     "Experienced people agree with each other more than beginners do.",
-    "Fall in the variance on one and the same item, from the first level to the top",
+    "Fall in the variance on one and the same item, with each level",
 )
 FEWEST_RATINGS = 5  # of an item within a window, as in the paper
 FEWEST_ITEMS = 5
@@ -63,7 +63,7 @@ def agreement(community: Levelled, most_ratings: int | None = None) -> Finding:
     # Beginners and experts rate different items, so the claim rests on the slope within each item.
     away = enough * (centres - (enough @ centres / enough.sum(axis=1).clip(1))[:, None])
     leverage = (away**2).sum(axis=1)
-    fall = -(away * variance).sum(axis=1) * (community.levels - 1)
+    fall = -(away * variance).sum(axis=1)
     estimate = ratio(fall[leverage > 0], leverage[leverage > 0]) if (leverage > 0).sum() >= FEWEST_ITEMS else None
     return Finding(title, sentence, table, {AGREE: estimate})
 

@@ -5,7 +5,7 @@ import numpy as np
 from aftertaste.charts.style import Column
 from aftertaste.model.arrays import Floats, Longs, Nums
 from aftertaste.model.model import Model
-from aftertaste_trainer.analyses.estimates import FEWEST_PEOPLE, Estimate, contrast, ratio
+from aftertaste_trainer.analyses.estimates import FEWEST_PEOPLE, Z95, Estimate, contrast, ratio
 from aftertaste_trainer.analyses.findings import Claim, Finding, Levelled
 
 EXTREMES = Claim(
@@ -45,6 +45,9 @@ def item_shifts(model: Model) -> Finding:
     shift, low, high = shifts.shift[items].astype(np.float64), shifts.low[items], shifts.high[items]
     away = mean - mean.mean()
     slope = ratio(away * (shift - shift.mean()), away**2)
+    # Shifts are partly shared, so items can lie on a line that is itself in doubt. The surest item bounds that doubt.
+    shared_doubt = (high - low).min() / (2 * Z95) / mean.std()
+    slope = Estimate(slope.value, float(np.hypot(slope.se, shared_doubt)))
     sentence = (
         f"An item's shift is how much higher experts rate it than beginners do. Among the {len(items):,} items with at "
         f"least {least} ratings, it changes by {slope.value:+.3f} with each point of mean rating. Its 95% interval is "
@@ -73,7 +76,9 @@ def category_shifts(model: Model) -> Finding:
     table = {"category": [names[c] for c in shown], "ratings": ratings, "beginners": beginners, "experts": experts}
     table |= {"shift": shift, "low": shifts.low[shown], "high": shifts.high[shown]}
     spread = np.sqrt(np.average((shift - np.average(shift, weights=ratings)) ** 2, weights=ratings))
-    return Finding(title, sentence, table, {GENRES: Estimate(float(spread), 0.0)})
+    # A spread is in no more doubt than the shifts that make it up.
+    doubt = np.sqrt(np.average(((shifts.high - shifts.low)[shown] / (2 * Z95)) ** 2, weights=ratings))
+    return Finding(title, sentence, table, {GENRES: Estimate(float(spread), float(doubt))})
 
 
 def _category_biases(model: Model) -> tuple[Floats, Floats]:

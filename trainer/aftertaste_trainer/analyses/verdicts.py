@@ -21,8 +21,9 @@ def judge(claim: Claim, real: Estimate | None, controls: Sequence[Estimate | Non
     """An effect counts when its 95% interval excludes zero, and it lies beyond 95% of what shuffling gives."""
     if real is None:
         return Verdict(claim.text, UNDECIDABLE, "There is too little data to measure it.")
-    interval = f" (95% interval {real.low:+.3g} to {real.high:+.3g})" if real.se else ""
-    measured = f"{claim.measure}: {real.value:+.3g}{interval}."
+    if real == (0, 0):
+        return Verdict(claim.text, UNDECIDABLE, "Nobody differs in this, so there is nothing to compare.")
+    measured = f"{claim.measure}: {real.value:+.3g} (95% interval {real.low:+.3g} to {real.high:+.3g})."
     shuffled = np.array([control.value for control in controls if control is not None])
     if claim.nil is not None and -claim.nil <= real.low and real.high <= claim.nil:
         return Verdict(claim.text, HOLDS, f"{measured} That is within ±{claim.nil:g}, which counts as none.")
