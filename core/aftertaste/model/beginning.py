@@ -58,6 +58,8 @@ class Memory:
     tested_on: int
     progression: bool
     evidence: float
+    # How much of the shifts shows as change within people's own histories.
+    borne_out: float
 
 
 def begin(
@@ -108,6 +110,7 @@ def begin(
             -1,
             False,
             0.0,
+            1.0,
         )
     items = item_tables(layout, blank, means, variances, curve_basis(layout, known.ladder.position))
     return replace(known, items=items), memory, means, centres, int(users[0])

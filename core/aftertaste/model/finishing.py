@@ -140,7 +140,7 @@ def _uncertainty(fit: Fit) -> Uncertainty:
         np.sqrt(variances[:, 0] + inherited[:, 0]),
         np.sqrt(variances[:, 1:] @ shares),
         np.sqrt(inherited[:, 1:] @ shares),
-        _SPAN_UNSURE,
+        float(np.hypot(_SPAN_UNSURE, 1 - fit.memory.borne_out)),
     )
 
 

@@ -12,7 +12,7 @@ from aftertaste.model.classes import split_into_classes
 from aftertaste.model.item_priors import ItemPrior, refit_item_prior
 from aftertaste.model.items import ItemProblem, curve_basis, solve_items
 from aftertaste.model.knowledge import Calendar, Knowledge
-from aftertaste.model.progression import TO_FIND, TO_KEEP, evidence_of_progression
+from aftertaste.model.progression import TO_FIND, TO_KEEP, evidence_of_progression, share_borne_out
 from aftertaste.model.ratings import Timelines
 from aftertaste.model.rule import ITEM_BIAS
 from aftertaste.model.settings import Settings, Term
@@ -110,6 +110,8 @@ def fit(
             (start or state.rounds > 2 * WARM_UP) and moved <= _FEW_MOVED and change.max() <= _SMALL_CHANGE
         )
         on_round(state.rounds / rounds)
+    if state.surveys and state.known.listening and state.memory.tested_on != memory.tested_on:
+        state.memory = replace(state.memory, borne_out=share_borne_out(state.surveys, state.known))
     return state
 
 
@@ -138,8 +140,8 @@ def _refit(state: Fit, surveys: Parts[Survey], tally: Tally, warming_up: bool) -
         layout, prior, state.design, known.items.counts, state.centres, state.means, state.variances, state.shared
     )
     people = refit_people(known.people, layout, terms, tally, ratings, freedom, known.listening)
-    if not (warming_up or known.listening):
-        prior = prior.doubting_shifts(layout)
+    if not warming_up:
+        prior = prior.with_shifts_bounded(layout, known.listening or state.memory.progression)
     if warming_up:
         prior.own[layout.factors] = ItemPrior.initial(layout).own[layout.factors]
         people.variance[layout.factors] = FACTOR_VARIANCE

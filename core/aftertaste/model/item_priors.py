@@ -13,7 +13,8 @@ from aftertaste.model.solver import PINNED
 _THIN = 15
 # On little data the estimate can fall to nothing, and would then stay there.
 _LEAST_QUALITY_VARIANCE = 0.04
-_DOUBTED, _DOUBTED_GROUPS = 0.005, np.array([1, 0.005, 0.005, 0.005, 0.0002], np.float32)
+# The variances of a faint shift: an item's own, and by `sharing`'s groups.
+_FAINT, _FAINT_GROUPS = 0.004, np.array([1, 0.01, 0.005, 0.005, 0.0001], np.float32)
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,13 @@ class ItemPrior:
         )
         return ItemPrior(own, self.groups)
 
-    def doubting_shifts(self, layout: Layout) -> "ItemPrior":
-        """Where no progression shows, large shifts could only be fitting the difference between light and heavy raters."""
-        own, groups = self.own.copy(), self.groups.copy()
-        own[layout.shifts], groups[1:] = (
-            np.minimum(own[layout.shifts], _DOUBTED),
-            np.minimum(groups[1:], _DOUBTED_GROUPS),
-        )
+    def with_shifts_bounded(self, layout: Layout, progression: bool) -> "ItemPrior":
+        """Never below `_FAINT`, where a variance of zero would promise shifts of exactly zero.
+
+        Without progression never above it either: large shifts could only be fitting light against heavy raters.
+        """
+        own, groups, bound = self.own.copy(), self.groups.copy(), np.maximum if progression else lambda _, faint: faint
+        own[layout.shifts], groups[1:] = bound(own[layout.shifts], _FAINT), bound(groups[1:], _FAINT_GROUPS)
         return ItemPrior(own, groups)
 
     @property

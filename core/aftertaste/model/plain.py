@@ -70,6 +70,7 @@ def plain_model(
             -1,
             False,
             0.0,
+            1.0,
         ),
         categories,
         (),

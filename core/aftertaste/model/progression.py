@@ -8,7 +8,7 @@ item by item, by category, and with quality.
 import numpy as np
 from scipy import special
 
-from aftertaste.model.arrays import Floats, Longs
+from aftertaste.model.arrays import Bools, Doubles, Floats, Longs
 from aftertaste.model.compiled import kernel, spread
 from aftertaste.model.knowledge import Knowledge
 from aftertaste.model.lanes import width_of
@@ -23,22 +23,15 @@ TO_FIND, TO_KEEP = 4.0, 2.5
 
 _ONE, _PERIOD, _ALONG, _RATING = range(4)
 _LEAST_RATINGS = 8
+_SLOPE_PRIOR = 4
 
 
 def evidence_of_progression(surveys: Parts[Survey], known: Knowledge, tags: Tags) -> float:
     """The strongest of the three tests, as a z-score."""
+    tested, size, score, squares = _scores(surveys, known)
     counts = known.items.counts[:-1]
-    tested = counts >= _LEAST_RATINGS
-    moments = surveys.total(_moments, known)[tested].astype(np.float64)
-    for nuisance in (_ONE, _PERIOD):
-        column = moments[:, :, nuisance]
-        pivot = column[:, nuisance] + 1e-4 * counts[tested]
-        moments = moments - column[:, :, None] * column[:, None, :] / pivot[:, None, None]
-    size, score, squares = moments[:, _ALONG, _ALONG], moments[:, _ALONG, _RATING], moments[:, _RATING, _RATING]
     if size.sum() < 1 or squares.sum() < 1e-3 * counts[tested].sum():
         return 0.0
-    # Growing harsher or kinder towards everything is no change of taste.
-    score = score - size * score.sum() / size.sum()
     variance = np.maximum(size * squares / (counts[tested] - 2), 1e-9)
     weight = size / (size + 10)
     by_item = _excess(weight, score**2 / variance)
@@ -51,6 +44,36 @@ def evidence_of_progression(surveys: Parts[Survey], known: Knowledge, tags: Tags
     quality = quality - size @ quality / size.sum()
     by_quality = abs(quality @ score) / np.sqrt(quality**2 @ variance + 1e-9)
     return float(max(by_item, by_category, by_quality))
+
+
+def share_borne_out(surveys: Parts[Survey], known: Knowledge) -> float:
+    """The slope of items' change within histories on their fitted shifts: about 1 if the levels are real.
+
+    Levels can also soak up a lasting difference in taste between people, and the shifts then overstate how much anyone
+    changes.
+    """
+    tested, size, score, _ = _scores(surveys, known)
+    shift = known.mean_shift[:-1][tested]
+    shift = shift - size @ shift / (size.sum() + 1e-9)
+    # Drawn towards 1, so that shifts too small to judge cast no doubt.
+    return float(np.clip((shift @ score + _SLOPE_PRIOR) / (shift**2 @ size + _SLOPE_PRIOR), 0, 1))
+
+
+def _scores(surveys: Parts[Survey], known: Knowledge) -> tuple[Bools, Doubles, Doubles, Doubles]:
+    """Which items can be tested, and for those the weighted sums of z * z, z * rating and rating * rating.
+
+    z is how far along the rater was. The item's mean and its trend over the calendar are taken out of both.
+    """
+    counts = known.items.counts[:-1]
+    tested = counts >= _LEAST_RATINGS
+    moments = surveys.total(_moments, known)[tested].astype(np.float64)
+    for nuisance in (_ONE, _PERIOD):
+        column = moments[:, :, nuisance]
+        pivot = column[:, nuisance] + 1e-4 * counts[tested]
+        moments = moments - column[:, :, None] * column[:, None, :] / pivot[:, None, None]
+    size, score = moments[:, _ALONG, _ALONG], moments[:, _ALONG, _RATING]
+    # Growing harsher or kinder towards everything is no change of taste.
+    return tested, size, score - size * score.sum() / (size.sum() + 1e-9), moments[:, _RATING, _RATING]
 
 
 def _excess(weight: np.ndarray, squares: np.ndarray) -> float:
