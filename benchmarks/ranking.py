@@ -2,7 +2,7 @@
 
     python benchmarks/ranking.py SPLIT [SPLIT ...]
 
-A split is a folder with train.csv.gz (user,item,rating,time in Unix seconds) and items.csv.gz (item,name,category).
+splits.py says what a split is.
 The rows scored are cut from the training file: the last 10 ratings of each user with 40 or more. `--test` scores
 test.csv.gz instead, with no ablation. `--speed` needs no split: it times a fit and lists on simulated ratings.
 """
@@ -13,21 +13,18 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import polars as pl
+from splits import ndcg_of, read_split
 
-from aftertaste.model.categories import Categories
 from aftertaste.model.ranking import features as f
 from aftertaste.model.ranking.examples import collect_examples
 from aftertaste.model.ranking.fitting import fit_ranker
 from aftertaste.model.ranking.network import learn_network, prior_network
 from aftertaste.model.ranking.query import Query
-from aftertaste.model.ratings import Timelines
 from aftertaste.model.scale import Scale
 from aftertaste.model.training import train
 from aftertaste.simulation.community import simulate
 from aftertaste.simulation.recipe import RATEBEER_SIZE
 
-GAIN = 1 / np.log2(np.arange(10) + 2)
 GROUPS = {
     "links": [f.LINK_LATEST, f.LINK_RECENT, f.LINK_LIKED, f.LINK_ALL],
     "count and heat": [f.COUNT, f.HEAT_DAYS, f.HEAT_WEEKS, f.HEAT_MONTHS, f.COUNT_DISTANCE],
@@ -38,35 +35,6 @@ GROUPS = {
     "taste for the popular": [f.COUNT_DISTANCE, f.USER_COUNT],
     "gap, pace and length": [f.USER_GAP, f.USER_PACE, f.USER_RATINGS],
 }
-
-
-def read_split(folder, test):
-    def read(name):
-        return pl.read_csv(folder / f"{name}.csv.gz", infer_schema=False)
-
-    tables, catalogue = [read("train"), *([read("test")] if test else [])], read("items")
-    users = np.unique(tables[0]["user"].to_numpy())
-    items = np.unique(np.concatenate([table["item"].to_numpy() for table in (*tables, catalogue)]))
-    catalogue = pl.DataFrame({"item": items.tolist()}).join(catalogue, "item", "left").sort("item").fill_null("")
-    timelines = [
-        Timelines.of(
-            np.searchsorted(users, table["user"].to_numpy()),
-            np.searchsorted(items, table["item"].to_numpy()),
-            table["rating"].cast(pl.Float32).to_numpy(),
-            table["time"].cast(pl.Int64).to_numpy() * 1000,
-            len(users),
-            len(items),
-        )
-        for table in tables
-    ]
-    categories = Categories.of(filter(None, text.split("|")) for text in catalogue["category"])
-    return *(timelines if test else cut_latest(timelines[0])), categories, catalogue["name"].to_list()
-
-
-def cut_latest(timelines):
-    from_end = timelines.starts[timelines.user + 1] - np.arange(len(timelines))
-    held = (from_end <= 10) & (timelines.counts[timelines.user] >= 40)
-    return timelines.select(~held), timelines.select(held)
 
 
 def ablate(past, held, categories, names, whole_only, repeats):
@@ -81,7 +49,7 @@ def ablate(past, held, categories, names, whole_only, repeats):
             cases.append((model.taste(history), int(following.time[0]), liked))
 
     def ndcg(top_ten):
-        return np.array([GAIN @ np.isin(top_ten(t, at), liked) / GAIN[: len(liked)].sum() for t, at, liked in cases])
+        return np.array([ndcg_of(top_ten(t, at), liked) for t, at, liked in cases])
 
     def changed(**changes):
         variant = replace(ranker, **changes)
