@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import dask
 import numpy as np
@@ -33,7 +34,9 @@ IMPATIENT = {"distributed.comm.timeouts.connect": "1s"}
 
 
 def fitted(community, **options):
-    return train(community.timelines, community.categories, community.scale, names=community.item_names, **options)
+    """In few rounds, but enough to pass the warm-up and let the ratings move the levels."""
+    with patch.multiple("aftertaste.model.training", COLD_ROUNDS=8, _ROUNDS_AFTER_TRIAL=2):
+        return train(community.timelines, community.categories, community.scale, names=community.item_names, **options)
 
 
 def predictions(training, community):
@@ -82,9 +85,7 @@ def test_the_same_model_as_one_process(cluster, community, alone):
     until(lambda: not any(worker.data for worker in cluster.workers.values()))
 
 
-def test_the_same_model_with_classes(cluster, community, monkeypatch):
-    monkeypatch.setattr("aftertaste.model.training.COLD_ROUNDS", 7)
-    monkeypatch.setattr("aftertaste.model.training._ROUNDS_AFTER_TRIAL", 1)
+def test_the_same_model_with_classes(cluster, community):
     settings = Settings(levels=4, factors=4, classes=2)  # as wide as the default, so that nothing more is compiled
     with connect(cluster.scheduler_address) as scatter:
         theirs = fitted(community, settings=settings, scatter=scatter)
@@ -178,6 +179,14 @@ def test_an_error_in_a_step_is_not_taken_for_a_lost_worker(cluster, sparse, capl
     with connect(cluster.scheduler_address) as scatter, pytest.raises(ZeroDivisionError):
         scatter(sparse, 1).total(lambda part: 1 / 0)
     assert "worker was lost" not in caplog.text
+
+
+def test_a_step_that_always_breaks_is_given_up(cluster, sparse):
+    def broken(part):
+        raise ConnectionResetError
+
+    with connect(cluster.scheduler_address) as scatter, pytest.raises(AftertasteError, match="failed 4 times"):
+        scatter(sparse, 1).total(broken)
 
 
 @pytest.mark.parametrize(("theirs", "message"), [("0.1", r"has Aftertaste 0\.1\. Install 0\.2"), (None, "has no Aft")])

@@ -71,7 +71,13 @@ def connect(address: str) -> Iterator[Scatter]:
         cluster.survive(lambda crew: None)  # so that a cluster that cannot do the work says so before any is done
         yield cluster.scatter
     finally:
-        client.close()
+        # A client that is closed while it tries to reconnect logs a traceback, which would bury the reason.
+        log = logging.getLogger("distributed.client")
+        log.disabled = True
+        try:
+            client.close()
+        finally:
+            log.disabled = False
 
 
 def split(timelines: Timelines, count: int) -> Iterator[Timelines]:
@@ -178,7 +184,7 @@ class _Crew:
             pending.cancel()
 
     def is_whole(self) -> bool:
-        return self._client.status == "running" and self._client.nthreads().keys() >= set(self._workers)
+        return self._client.status == "running" and set(self._client.nthreads()) >= set(self._workers)
 
     def _send(self, n: int, parcel: tasks.Parcel) -> Future[Any]:
         sent: Future[Any] = self._client.scatter([parcel], workers=[self._workers[n]], hash=False)[0]
