@@ -100,7 +100,7 @@ def as_full_as(real: Levels, timelines: Timelines, expected: Floats) -> Levels:
     level = 1 + np.quantile(expected, shares, method="inverted_cdf").searchsorted(expected)
     # Rounding can make an expected level dip, which a path may not.
     apart = timelines.user * np.int64(len(shares) + 1)
-    return (np.maximum.accumulate(level + apart) - apart).astype(np.int8)
+    return np.asarray(np.maximum.accumulate(level + apart) - apart, np.int8)
 
 
 def _analyse(
