@@ -18,6 +18,7 @@ from aftertaste_service.direct import Shortcut
 from aftertaste_service.logs import RequestLog
 from aftertaste_service.middleware import Observe, OwnSiteOnly
 from aftertaste_service.problems import ProblemDocument, handle_problems
+from aftertaste_service.replies import unpack_examples
 from aftertaste_service.routes import (
     experience,
     growth,
@@ -70,6 +71,7 @@ class Application(FastAPI):
             components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
             problem = TypeAdapter(ProblemDocument).json_schema(ref_template="#/components/schemas/{model}")
             components["schemas"] |= {**problem.pop("$defs"), "ProblemDocument": problem}
+            unpack_examples(components["schemas"].values())
         return document
 
 

@@ -5,7 +5,8 @@ those very items, so there is never a repeat or a gap, and a cursor outlives cha
 """
 
 import struct
-from typing import Annotated, Any, NamedTuple
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator, WithJsonSchema, field_validator
 
@@ -19,7 +20,9 @@ BAD_CURSOR = "Pass the `next` of the page before, unchanged."
 _LAYOUT = struct.Struct("<IIq")
 
 
-class Position(NamedTuple):
+# Not a tuple, which FastAPI would take for a parameter that repeats.
+@dataclass(frozen=True)
+class Position:
     shown: int
     checksum: int
     at: int  # the first page's moment, so that the passing of time does not reorder the list

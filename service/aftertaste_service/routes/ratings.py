@@ -4,7 +4,7 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 from typing import Annotated, Any, NotRequired
 
 from fastapi import Query
-from pydantic import Field, PlainValidator, WithJsonSchema
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from aftertaste.files.values import EARLIEST, LATEST, check_id, now
@@ -49,19 +49,19 @@ def _write_cursor(rating: stored.Rating) -> str:
     return urlsafe_b64encode(f"{rating.time}:{rating.item}".encode()).decode().rstrip("=")
 
 
-def _read_cursor(text: Any) -> tuple[int, str]:
+def _read_cursor(text: str) -> tuple[int, str]:
     try:
         time, item = urlsafe_b64decode(f"{text}==").decode().split(":", 1)
         if EARLIEST <= int(time) <= LATEST:
             return int(time), check_id(item)
     except ValueError:
         pass
-    raise ValueError(BAD_CURSOR)
+    raise invalid("query.cursor", BAD_CURSOR)
 
 
 class RatingsParams(Params):
     limit: Limit = 10
-    cursor: Annotated[tuple[int, str], PlainValidator(_read_cursor), WithJsonSchema({"type": "string"})] | None = None
+    cursor: str | None = Field(None, description="The `next` of the page before.")
 
 
 class DeletionParams(Params):
@@ -112,7 +112,8 @@ def read_ratings(user: PathId, params: Annotated[RatingsParams, Query()], visit:
     """Every rating that is stored for the user, newest first, earlier ratings of the same item included."""
     if visit.user.num is None:
         raise unknown_user(user)
-    found = stored.page_ratings(visit.state.store, user, params.limit + 1, params.cursor)
+    before = None if params.cursor is None else _read_cursor(params.cursor)
+    found = stored.page_ratings(visit.state.store, user, params.limit + 1, before)
     page = found[: params.limit]
     return {
         "ratings": [describe(rating, visit.catalogue) for rating in page],
