@@ -115,7 +115,7 @@ async def item_figure(item: PathId, params: Annotated[CurveParams, Query()], vis
 
     def draw() -> Json:
         mean, low, high = (serving.clip(line[0]) for line in serving.model.curves(items))
-        yours = user and serving.clip(serving.model.by_level(user.taste(serving, None), items, now())[0])
+        yours = serving.clip(serving.model.by_level(user.taste(serving, None), items, now())[0]) if user else None
         return {"figure": item_curve(mean, low, high, yours)}
 
     return await asyncio.to_thread(draw)
