@@ -72,7 +72,7 @@ def begin(
     first_rated = np.min(ratings.gather(_first_times), axis=0)
     edges = np.quantile(
         np.concatenate(ratings.gather(_some_times, total)), np.arange(1, PERIODS) / PERIODS, method="lower"
-    )
+    ).astype(np.int64)
     means, variances, centres = np.zeros((3, len(counts), layout.solved), np.float32)
     earlier_traits = None
     if start:

@@ -5,10 +5,12 @@ when two threads call it and does not survive a fork.
 """
 
 import os
+import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import pairwise
+from pathlib import Path
 from typing import TypeVar, cast
 
 import numba
@@ -22,12 +24,15 @@ Result = TypeVar("Result")
 # Reordering sums lets them vectorise. The flags that assume away NaN and infinity stay off.
 _MATH = {"contract", "reassoc", "nsz", "arcp"}
 _NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_SHARED_SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
 _ROWS_PER_RANGE = 16_384
 _MOST_RANGES = 64
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, and keep the machine code on disk where there is a writable folder."""
+    # numba checks only a kernel's own file for changes, so the name that it is cached under vouches for the others.
+    function.__qualname__ += f"_{_SHARED_SOURCES:08x}"
     compiled = numba.njit(nogil=True, fastmath=_MATH, error_model="numpy")(function)
     with suppress(RuntimeError):  # numba found no writable folder
         compiled.enable_caching()

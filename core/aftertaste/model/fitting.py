@@ -126,13 +126,13 @@ def _refit(state: Fit, surveys: Parts[Survey], tally: Tally, warming_up: bool) -
     means, variances = solve_items(
         surveys,
         state.item_starts,
-        ItemProblem(basis, state.centres, 1 / prior.own, scale, doubt, float(known.listening)),
+        ItemProblem(basis, state.centres, np.reciprocal(prior.own), scale, doubt, float(known.listening)),
     )
     # Items are solved as if their raters were known, but a rater's weights and mood bend towards each rating, so it
     # tells the item less than it seems to.
     _, squares, kept, used = tally.noise
     told = np.float32(np.clip(kept / max(squares, 1e-9) * (1 - used / ratings), 0.3, 1))
-    variances = 1 / (told / variances + (1 - told) / prior.own)
+    variances = np.reciprocal(told / variances + (1 - told) / prior.own, dtype=np.float32)
     freedom = float((len(variances) - variances.sum(axis=0, dtype=np.float64) / prior.own)[prior.free].sum())
     # The unknown item has no ratings: its posterior is its prior.
     state.means, state.variances = np.vstack([means, state.centres[-1:]]), np.vstack([variances, prior.own])

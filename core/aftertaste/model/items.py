@@ -87,7 +87,7 @@ def _rows(
     level_doubt: float,
     width: Width,
 ) -> tuple[Floats, Floats, Floats]:
-    """Each rating's expected features and its target, scaled by the root of its weight; each item's summed variances."""
+    """Each rating's expected features and target, scaled by the root of its weight; each item's summed variances."""
     size, lanes = len(record), len(width)
     rows, targets = np.empty((size, 1, lanes), np.float32), np.empty(size, np.float32)
     doubts = np.empty((len(starts) - 1, lanes), np.float32)

@@ -125,11 +125,34 @@ class Knowledge:
         )
         lanes = np.array([people.base, people.generosity, 1 / people.variance, shares, *masks], np.float32)
         return Tables(
-            items.alpha, items.by_level, items.features, items.doubt, items.first_rated, calendar.edges, calendar.period, calendar.age,
-            lanes, people.mood, people.side.ridge, people.side.smooth, ladder.first, ladder.moves, ladder.expected, layout.levels,
-            self.centre, self.spread, people.raw_noise, people.fitted_noise, people.noise, 8.0 if Term.NOISE in self.settings.terms else 1e12,
-            self.listening, self.settings.plain, layout.wide_width, layout.narrow_width, layout.state_width,
-        )  # fmt: skip
+            items.alpha,
+            items.by_level,
+            items.features,
+            items.doubt,
+            items.first_rated,
+            calendar.edges,
+            calendar.period,
+            calendar.age,
+            lanes,
+            people.mood,
+            people.side.ridge,
+            people.side.smooth,
+            ladder.first,
+            ladder.moves,
+            ladder.expected,
+            layout.levels,
+            self.centre,
+            self.spread,
+            people.raw_noise,
+            people.fitted_noise,
+            people.noise,
+            8.0 if Term.NOISE in self.settings.terms else 1e12,
+            self.listening,
+            self.settings.plain,
+            layout.wide_width,
+            layout.narrow_width,
+            layout.state_width,
+        )
 
     @cached_property
     def mean_shift(self) -> Floats:

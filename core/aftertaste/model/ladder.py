@@ -30,7 +30,7 @@ _PRIOR_SHARE = 0.3
 class Ladder:
     """`start` [classes, levels]; `hazard` [stages, levels - 1], per rating; `position` [levels].
 
-    Positions are evenly spaced, span 1, and average 0 over the ratings, which keeps an item's quality and its shift apart.
+    Positions are evenly spaced, span 1, and average 0 over the ratings, which keeps quality and shift apart.
     """
 
     start: Floats
@@ -101,4 +101,4 @@ class Ladder:
         hazard = np.minimum((climbs + held) / (exposure + held / prior.hazard), 0.5)
         ratings = (starts + moves.sum(axis=(0, 1)).reshape(classes, levels)).sum(axis=0)
         refitted = Ladder((start / start.sum()).astype(np.float32), hazard.astype(np.float32), self.position)
-        return refitted.centred(np.average(self.position, weights=ratings))
+        return refitted.centred(float(np.average(self.position, weights=ratings)))

@@ -103,7 +103,9 @@ class Model:
     def taste(self, history: History) -> Taste:
         """`history` comes from `History.as_of`."""
         known, skipped = self.knowledge, max(0, len(history.item) - LONGEST_HISTORY)
-        item, rating, time = (column[skipped:] for column in history) if skipped else history
+        item, rating, time = (
+            History(history.item[skipped:], history.rating[skipped:], history.time[skipped:]) if skipped else history
+        )
         reading = read_users(known.tables, np.array((0, len(item))), item, rating, time, NO_TALLY)
         standing, path, expected = reading.standing, reading.path + _ONE, reading.mean_level + _ONE
         weights, ladder = standing.users[WEIGHTS, 0], int(reading.ladder[0])
@@ -128,7 +130,7 @@ class Model:
         return self.explain(taste, items, np.array((at,)), 1, self.levels)[0]
 
     def explain(self, taste: Taste, items: Nums, at: Longs, lowest: int, highest: int) -> tuple[Floats, Floats]:
-        """Predictions at a range of levels, and the unweighted terms in them. `at` has one time, or one for each item."""
+        """Predictions at a range of levels, and their unweighted terms. `at` is one time, or one for each item."""
         if not 1 <= lowest <= highest <= self.levels:
             raise AftertasteError(f"A level is from 1 to {self.levels}.")
         return predictions(self._lookup, taste.person, np.ascontiguousarray(items, np.int32), at, lowest - 1, highest)
@@ -137,10 +139,26 @@ class Model:
     def _lookup(self) -> Lookup:
         known, tags, fixes, tables = self.knowledge, self.tags, self.corrections, self.knowledge.tables
         return Lookup(
-            tables.alpha, tables.by_level, tables.features, tables.first_rated, tables.edges, tables.by_period, tables.by_age, tables.lanes,
-            fixes.weights, fixes.drift, fixes.rarity, tags.starts, tags.nums, tags.values, tags.categories,
-            known.centre, known.spread, tables.wide, tables.narrow,
-        )  # fmt: skip
+            tables.alpha,
+            tables.by_level,
+            tables.features,
+            tables.first_rated,
+            tables.edges,
+            tables.by_period,
+            tables.by_age,
+            tables.lanes,
+            fixes.weights,
+            fixes.drift,
+            fixes.rarity,
+            tags.starts,
+            tags.nums,
+            tags.values,
+            tags.categories,
+            known.centre,
+            known.spread,
+            tables.wide,
+            tables.narrow,
+        )
 
     def to_scale(self, standardised: Floats) -> Floats:
         return standardised * np.float32(self.knowledge.spread) + np.float32(self.knowledge.centre)
@@ -148,9 +166,9 @@ class Model:
     def curves(self, items: Nums) -> tuple[Floats, Floats, Floats]:
         """The average rater's rating at each level and its 95% interval, [items, levels] each."""
         slots, doubt, known = self._slots(items), self.uncertainty, self.knowledge
-        mean = self._average(slots) + (known.items.features[slots] @ self.average_leanings)[:, None]
+        mean: Floats = self._average(slots) + (known.items.features[slots] @ self.average_leanings)[:, None]
         of_shift = np.hypot(doubt.own[slots], doubt.shared[slots])[:, None] * known.ladder.position
-        half = Z95 * np.hypot(doubt.quality[slots, None], of_shift)
+        half: Floats = Z95 * np.hypot(doubt.quality[slots, None], of_shift)
         return self.to_scale(mean), self.to_scale(mean - half), self.to_scale(mean + half)
 
     @cached_property

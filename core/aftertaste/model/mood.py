@@ -48,8 +48,9 @@ def whiten(
 ) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]:
     """Take from each rating's features and target what the user's earlier ones predict, and scale to unit variance.
 
-    The target first loses the shift expected at the rating's `position` on the ladder. Gives those rows and targets, the filter's gains and scales, and for each user the sums of their items' features
-    and of the weighted variances (`doubt`) of those features.
+    The target first loses the shift expected at the rating's `position` on the ladder. Gives those rows and targets,
+    the filter's gains and scales, and for each user the sums of their items' features and of
+    the weighted variances (`doubt`) of those features.
     """
     size, users, lanes = len(item), len(starts) - 1, len(width)
     rows, targets = np.empty((size, lanes), np.float32), np.empty(size, np.float32)

@@ -34,8 +34,8 @@ def best_paths(starts: Longs, cost: Floats, tied: Bools, path: Levels) -> None:
         for row in range(start, stop):
             here, lowest, bits = np.uint64(row), np.inf, 1
             toll = _TOLL[np.uint8(tied[here])]
-            for level in range(np.uint64(levels)):
-                bits |= np.int64(best[level] < lowest + toll) << np.int64(level)
+            for level in range(levels):
+                bits |= int(best[level] < lowest + toll) << level
                 lowest = smaller(lowest + toll, best[level])
                 best[level] = lowest + cost[here, level]
             stays[here] = bits

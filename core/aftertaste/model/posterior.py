@@ -100,7 +100,7 @@ def read_levels(
                         centre + chance * np.float32(e),
                         left + chance * error[here, state],
                     )
-                median += below < 0.5
+                median += int(below < 0.5)
             # Medians never fall and are equal in a tie; this keeps rounding from saying otherwise.
             level = level if tied[here] == tie else max(level, min(median, levels - 1))
             path[here], mean[here], residual[here] = level, centre, left

@@ -52,7 +52,7 @@ class Lookup(NamedTuple):
 
 
 class Person(NamedTuple):
-    """What it reads of the user: eq. 2's rows [1, levels, narrow], their weights, last mood, and what `recall` gives."""
+    """What it reads of the user: eq. 2's rows [1, levels, narrow], weights, last mood, and what `recall` gives."""
 
     rows: Floats
     weights: Floats

@@ -38,7 +38,7 @@ def evidence_of_progression(surveys: Parts[Survey], known: Knowledge, tags: Tags
     member = tags.matrix[:-1, : tags.categories][tested].T
     spreads = member.power(2) @ variance
     # A film in two genres counts in both, which makes the categories' scores agree more than chance would.
-    overlap = max(1.0, member.nnz / max(1, np.count_nonzero(member.sum(axis=0))))
+    overlap = max(1.0, member.nnz / max(1, int(np.count_nonzero(member.sum(axis=0)))))
     by_category = _excess((spreads > 1) * 1.0, (member @ score) ** 2 / np.maximum(spreads, 1e-9)) / np.sqrt(overlap)
     quality = known.quality[:-1][tested]
     quality = quality - size @ quality / size.sum()
@@ -116,7 +116,7 @@ def _fill(
             for state in range(len(positions)):
                 level += records[here, CHANCES + state] * positions[state]
             columns[here, _ALONG], columns[here, _RATING] = expected[np.uint32(steps.before[here])], level
-            mean_along, mean_level = mean_along + columns[here, _ALONG], mean_level + level
+            mean_along, mean_level = mean_along + columns[here, _ALONG], mean_level + columns[here, _RATING]
         count = starts[user + 1] - starts[user]
         for row in range(starts[user], starts[user + 1]):
             here = np.uint64(row)

@@ -29,7 +29,7 @@ _SMALL, _RANKER = "values", "ranker."
 class Snapshot:
     model: Model
     ranker: Ranker
-    # The flat baseline's penalties, so that the next night need not tune them again.
+    # The flat baseline's penalties, so that the next night need not tune them again. Zero until they are tuned.
     baseline: Penalties
     # Where the next trial starts. The model itself has seen the held-out ratings, and would flatter it.
     trial: ItemLanes

@@ -165,10 +165,7 @@ def solve(
                     store(
                         passed,
                         at,
-                        stiffness
-                        * _times(
-                            inverse, e * square + at - np.int64(np.uint64(at) % np.uint64(lanes)), known, at, width
-                        ),
+                        stiffness * _times(inverse, e * square + at - at % lanes, known, at, width),
                     )
         for member in range(members):
             group, above = base + member, none

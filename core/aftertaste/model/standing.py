@@ -16,7 +16,7 @@ from aftertaste.model.rule import ITEM_BIAS, USER_BIAS
 from aftertaste.model.solver import accumulate, solve
 from aftertaste.model.steps import Steps
 
-# `Standing.users`: a user's weights, their posterior variances and prior mean, and the average of their items' features.
+# `Standing.users`: a user's weights, their posterior variances and prior mean, and their items' average features.
 WEIGHTS, VARIANCES, PRIOR, CHOSEN = range(4)
 # `Standing.noise`: sums of squares before the user's weights, after them and after the mood too; and the user's noise
 # variance over everyone's.
@@ -75,7 +75,7 @@ def find_standing(tables: Tables, starts: Longs, rating: Floats, steps: Steps) -
         for row in range(starts[user], starts[user + 1]):
             square += (targets[np.uint64(row)] - rows[np.uint64(row), ITEM_BIAS]) ** 2
         noise[RAW, user] = square
-        precision[user] = 1 / (_shrunk(square / tables.raw_noise, rated, tables.firmness) * tables.noise)
+        precision[user] = 1 / (_shrunk(noise[RAW, user] / tables.raw_noise, rated, tables.firmness) * tables.noise)
         for j in range(len(tables.narrow)):
             equations[user, 0, j, j] += doubts[user, j]
         # The first feature is always 1, so its lane is free to say how much the user has rated.

@@ -48,7 +48,7 @@ class Part:
 
     def between(self, first: int, last: int) -> tuple[Longs, slice, Steps]:
         starts, rows = local(self.timelines.starts, first, last)
-        return starts, rows, Steps(*(column[rows] for column in self.steps))
+        return starts, rows, Steps._make(column[rows] for column in self.steps)
 
 
 def local(starts: Longs, first: int, last: int) -> tuple[Longs, slice]:
@@ -141,7 +141,7 @@ def survey(part: Part, known: Knowledge, with_variogram: bool) -> Survey:
 
 
 def _keep_likeliest_class(chances: Floats, ladder: Levels, levels: int) -> None:
-    """Items' equations take the lanes' variances but not their covariances, and doubt between classes has large ones."""
+    """Items' equations take the lanes' variances but no covariances, and doubt between classes has large ones."""
     chances *= np.arange(chances.shape[1]) // levels == ladder[:, None]
     chances /= np.maximum(chances.sum(axis=1, keepdims=True), 1e-20)
 

@@ -47,7 +47,7 @@ class Tags:
         )
 
     def updated(self, trained: tuple[str, ...], categories: Categories, new_names: Sequence[str]) -> "Tags":
-        """With today's categories, and the names of the items that came since. Tags not seen in training are dropped."""
+        """With today's categories, and the names of the items that came since. Tags unseen in training are dropped."""
         items = len(self.starts) - 2
         new = _word_matrix(*_words(new_names), categories.items - items + 1, self.vocabulary)
         words = Matrix(sparse.vstack([self.matrix[:items, self.categories :], new]))
@@ -63,8 +63,10 @@ class Tags:
         pairs = np.array(
             [(n, num_of[name]) for n, name in enumerate(categories.names) if name in num_of], np.int64
         ).reshape(-1, 2)
-        renumber = Matrix((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(categories.names), len(trained)))
-        both = Matrix(sparse.hstack([member @ renumber, words], format="csr"))
+        renumber = Matrix(
+            (np.ones(len(pairs)), (pairs[:, 0], pairs[:, 1])), shape=(len(categories.names), len(trained))
+        )
+        both = Matrix(sparse.hstack([Matrix(member @ renumber), words], format="csr"))
         both.sort_indices()
         return cls(
             both.indptr.astype(np.int64),

@@ -54,7 +54,7 @@ def stepping(layout: Layout, variance: Floats, noise: float, bias_lane: int | No
     smooth[lanes] = np.minimum(noise / (STEP_SHARE * variance[lanes]), 1e8)
     return Side(
         np.zeros((1, layout.narrow), np.float32),
-        smooth / 4,
+        smooth / np.float32(4),
         np.where(smooth < PINNED / 2, smooth, 0).astype(np.float32),
     )
 

@@ -31,7 +31,7 @@ class Parts(Protocol[Part]):
     def by_items(
         self, build: Callable[..., Any], finish: Callable[..., Result], starts: Longs, *arguments: Any
     ) -> Sequence[Result]:
-        """For ranges of items, in order: `finish(total of build(part, first, last, *arguments), first, last, *arguments)`.
+        """For ranges of items: `finish(total of build(part, first, last, *arguments), first, last, *arguments)`.
 
         Item i has `starts[i + 1] - starts[i]` ratings in all the parts together.
         """

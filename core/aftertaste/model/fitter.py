@@ -1,0 +1,70 @@
+"""One model from ratings: the served one, or the paper's plain one if the settings say so."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter
+
+import numpy as np
+
+from aftertaste.errors import AftertasteError
+from aftertaste.model.arrays import Levels
+from aftertaste.model.categories import Categories
+from aftertaste.model.finishing import finish
+from aftertaste.model.fitting import fit
+from aftertaste.model.model import Model
+from aftertaste.model.paper import fit_paper
+from aftertaste.model.plain import plain_model
+from aftertaste.model.ratings import Timelines
+from aftertaste.model.scale import Scale
+from aftertaste.model.settings import Settings, Term
+from aftertaste.model.sweeps import Penalties
+from aftertaste.model.tags import Tags
+from aftertaste.model.tuning import usual_penalties
+from aftertaste.model.workers import Scatter
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Model
+    level: Levels
+    rounds: int
+    converged: bool
+
+
+class Fitter:
+    """Holds what the fits of one run have in common."""
+
+    def __init__(
+        self, categories: Categories, names: Sequence[str] | None, scale: Scale, settings: Settings, scatter: Scatter
+    ) -> None:
+        self.categories, self.scale, self.settings, self.scatter = categories, scale, settings, scatter
+        self.tagged = categories if Term.CATEGORIES in settings.terms else Categories.none(categories.items)
+        self.tags = Tags.of(self.tagged, names if Term.WORDS in settings.terms else None)
+        # Only the plain model has penalties to tune.
+        self.penalties: Penalties | None = None
+
+    def fit(
+        self,
+        timelines: Timelines,
+        start: Model | None,
+        rounds: int,
+        on_round: Callable[[float], None] = lambda done: None,
+        always_listen: bool = False,
+        retest: bool = True,
+    ) -> Fitted:
+        if len(timelines) < 2:
+            raise AftertasteError(
+                f"Training needs at least 2 ratings, and there are {len(timelines)}. Import or post some first."
+            )
+        settings = self.settings
+        if settings.plain:
+            penalties = self.penalties or usual_penalties(timelines)
+            paper = fit_paper(timelines, "d", penalties, settings)
+            model = plain_model(paper, penalties, timelines, self.categories, self.scale, settings)
+            return Fitted(model, paper.level, paper.rounds, paper.converged)
+        ratings, earlier = self.scatter(timelines, settings.threads), (start.knowledge, start.memory) if start else None
+        state = fit(ratings, self.tags, settings, earlier, rounds, on_round, always_listen, retest)
+        assert state.surveys is not None
+        level = np.concatenate(state.surveys.gather(attrgetter("path"))) + 1
+        model = replace(finish(state, self.tagged, self.scale), categories=self.categories)
+        return Fitted(model, level, state.rounds, state.converged)
