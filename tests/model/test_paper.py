@@ -7,7 +7,7 @@ from aftertaste.model.holdout import hold_out_latest, predict_held_out
 from aftertaste.model.paper import Penalties, fit_paper, objective, solve_parameters
 from aftertaste.model.settings import Settings
 from aftertaste.model.training import train
-from aftertaste.model.tuning import tune, usual_penalties
+from aftertaste.model.tuning import held_out_error, tune
 from aftertaste.simulation.community import simulate
 
 PENALTIES = Penalties(smooth=40, bias=3, factor=5)
@@ -67,5 +67,6 @@ def test_the_plain_model_is_a_setting_of_the_served_one_and_beats_the_tuned_flat
     past, held = hold_out_latest(community.timelines)
     plain = train(past, community.categories, community.scale, replace(Settings(), terms=frozenset())).snapshot.model
     # The flat model is even tuned on the very ratings that it is scored on.
-    flat = tune(past, held, community.scale, "lf", usual_penalties(past), Settings())
-    assert np.mean((predict_held_out(plain, past, held) - held.rating) ** 2) < flat.mse
+    flat = tune(past, held, community.scale, "lf", Settings())
+    flat_mse = held_out_error(past, held, community.scale, "lf", flat, Settings())
+    assert np.mean((predict_held_out(plain, past, held) - held.rating) ** 2) < flat_mse

@@ -11,12 +11,12 @@ from aftertaste.model.paper import Penalties, objective, solve_parameters
 from aftertaste.model.ratings import Timelines
 from aftertaste.model.scale import Scale
 from aftertaste.model.settings import Settings
+from aftertaste.model.tuning import tune_flat
 from aftertaste.simulation.community import simulate
 from aftertaste.store.bulk import Community
 from aftertaste_trainer.evaluation.comparison import compare
 from aftertaste_trainer.evaluation.lbfgs import Objective, minimise
 from aftertaste_trainer.evaluation.protocol import held_rows, nearest_rows, normalised, pooled, shuffled_rows
-from aftertaste_trainer.evaluation.tuning import tune_flat
 
 PENALTIES = Penalties(smooth=10.0, bias=3.0, factor=8.0)
 

@@ -5,13 +5,9 @@ from dataclasses import replace
 from functools import cache
 
 from aftertaste.model.paper import PaperFit, Penalties, Variant
+from aftertaste.model.tuning import SMOOTHNESS, tune_flat
 from aftertaste_trainer.evaluation.fitter import Choice, Fitter
 
-# The paper's grid for λ, which weighs eq. 5 against the sum of squared errors.
-SMOOTHNESS = tuple(10.0**power for power in range(6))
-# The L2 penalties, which the paper leaves out and its slides add without a value.
-BIAS = tuple(2.0**power for power in range(-2, 8))
-FACTOR = tuple(2.0 ** (power / 2) for power in range(-2, 17))
 # What (d) may pay for each level that a user climbs, in units of the flat model's MSE. The paper's DP pays nothing.
 CLIMB = (0.0, 1.0, 2.0)
 
@@ -37,17 +33,3 @@ def tune(
         for biases_first in (False, True)
     )
     return best | {"d": min(steadier, key=score)}
-
-
-def tune_flat(error: Callable[[Penalties], float]) -> Penalties:
-    """The flat model's two L2 penalties: a coarse pass over each, then single steps until neither improves."""
-    score = cache(lambda bias, factor: error(Penalties(smooth=0.0, bias=BIAS[bias], factor=FACTOR[factor])))
-    bias = len(BIAS) // 2 - 1
-    # The error is flat once the factors are shrunk to nothing, so a walk that started there would never leave.
-    factor = min(range(2, len(FACTOR), 3), key=lambda f: score(bias, f))
-    while True:
-        steps = [(bias, factor), (bias - 1, factor), (bias + 1, factor), (bias, factor - 1), (bias, factor + 1)]
-        best = min(((b, f) for b, f in steps if 0 <= b < len(BIAS) and 0 <= f < len(FACTOR)), key=lambda at: score(*at))
-        if best == (bias, factor):
-            return Penalties(smooth=0.0, bias=BIAS[bias], factor=FACTOR[factor])
-        bias, factor = best
