@@ -22,6 +22,8 @@ from aftertaste.model.tags import Tags
 from aftertaste.model.tuning import usual_penalties
 from aftertaste.model.workers import Scatter
 
+LEAST_RATINGS = 2
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -52,9 +54,9 @@ class Fitter:
         always_listen: bool = False,
         retest: bool = True,
     ) -> Fitted:
-        if len(timelines) < 2:
+        if len(timelines) < LEAST_RATINGS:
             raise AftertasteError(
-                f"Training needs at least 2 ratings, and there are {len(timelines)}. Import or post some first."
+                f"Training needs at least {LEAST_RATINGS} ratings, and there are {len(timelines)}. Import or post some."
             )
         settings = self.settings
         if settings.plain:

@@ -166,7 +166,8 @@ class Model:
     def curves(self, items: Nums) -> tuple[Floats, Floats, Floats]:
         """The average rater's rating at each level and its 95% interval, [items, levels] each."""
         slots, doubt, known = self._slots(items), self.uncertainty, self.knowledge
-        mean: Floats = self._average(slots) + (known.items.features[slots] @ self.average_leanings)[:, None]
+        mean = self._average(slots)
+        mean += (known.items.features[slots] @ self.average_leanings)[:, None]
         of_shift = np.hypot(doubt.own[slots], doubt.shared[slots])[:, None] * known.ladder.position
         half: Floats = Z95 * np.hypot(doubt.quality[slots, None], of_shift)
         return self.to_scale(mean), self.to_scale(mean - half), self.to_scale(mean + half)
