@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from aftertaste.errors import AftertasteError
@@ -43,6 +44,8 @@ class ServiceState:
         self._shared_folder = shared_folder
         self._reader = Reader(self.store)
         self._updating_keys, self._updating_catalogue = asyncio.Lock(), asyncio.Lock()
+        # Always the same two threads: the allocator keeps freed memory by thread, a model's worth in each.
+        self._model_thread, self._catalogue_thread = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._loading: asyncio.Task[None] | None = None
 
     async def read(self, user_id: str = "") -> User:
@@ -95,6 +98,8 @@ class ServiceState:
         if self._loading:
             await self._loading
         await self._reader.close()
+        self._model_thread.shutdown(wait=False)
+        self._catalogue_thread.shutdown(wait=False)
         self.store.close()
 
     async def _poll(self) -> None:
@@ -127,7 +132,7 @@ class ServiceState:
             serving.warm_up()
             return catalogue, serving
 
-        self.catalogue, self.serving = await asyncio.to_thread(update)
+        self.catalogue, self.serving = await asyncio.wrap_future(self._catalogue_thread.submit(update))
 
     def _follow_live_model(self) -> asyncio.Task[None] | None:
         """Start loading the live model if it is not the one being served. Returns the load that is under way."""
@@ -156,7 +161,8 @@ class ServiceState:
 
     async def _load(self, version: int) -> bool:
         try:
-            release = await asyncio.to_thread(Release.load, self.store, version, self._shared_folder)
+            reading = self._model_thread.submit(Release.load, self.store, version, self._shared_folder)
+            release = await asyncio.wrap_future(reading)
             async with self._updating_catalogue:
                 await self._update_catalogue(release)
         except DatabaseUnavailable:
