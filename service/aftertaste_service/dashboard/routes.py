@@ -9,10 +9,9 @@ from fastapi import FastAPI, Query, Request, Response
 from aftertaste.charts.community import finding_figures
 from aftertaste.charts.people import people_per_level, ratings_over_time
 from aftertaste.charts.runs import run_errors
-from aftertaste.charts.style import dates, level_colours, thin
+from aftertaste.charts.style import level_colours, thin
 from aftertaste.charts.tastes import item_curve
 from aftertaste.files.values import now
-from aftertaste.model.arrays import DAY
 from aftertaste.store.models import get_model, read_findings
 from aftertaste.store.runs import list_runs
 from aftertaste_service.dashboard.members import at_each_level
@@ -137,10 +136,4 @@ def runs_figure(visit: CurrentVisit) -> Json:
         for run in reversed(list_runs(visit.state.store, _RUNS_DRAWN))
         if run.metrics and run.metrics.get("mse") is not None
     ]
-    if not scored:
-        return {"figure": None}
-    times, errors, flat_errors = zip(*scored, strict=True)
-    figure = run_errors(times, errors, flat_errors)
-    if len(times) == 1:  # or the axis would span a millisecond
-        figure["layout"]["xaxis"]["range"] = dates([times[0] - 2 * DAY, times[0] + 2 * DAY])
-    return {"figure": figure}
+    return {"figure": run_errors(*zip(*scored, strict=True)) if scored else None}

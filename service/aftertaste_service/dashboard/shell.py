@@ -12,7 +12,6 @@ from pathlib import PurePosixPath
 from fastapi import APIRouter, Request, Response
 
 from aftertaste.charts.assets import STYLE_SOURCE, script
-from aftertaste.charts.startup import with_our_traces_only
 from aftertaste_service.problems import Problem
 
 _POLICY = (
@@ -56,7 +55,7 @@ class Shell:
 
     @cached_property
     def assets(self) -> dict[str, Content]:
-        found = dict(_walk(files(__package__) / "static")) | {"charts.js": with_our_traces_only(script()).encode()}
+        found = dict(_walk(files(__package__) / "static")) | {"charts.js": script().encode()}
         for name in ("swagger-ui-bundle.js", "swagger-ui.css"):
             found[name] = (files("fastapi_offline") / "static" / name).read_bytes()
         return {name: Content(data, _MEDIA_TYPES[PurePosixPath(name).suffix]) for name, data in sorted(found.items())}
