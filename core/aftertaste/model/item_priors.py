@@ -7,10 +7,11 @@ import numpy as np
 from aftertaste.model.arrays import Floats, Nums
 from aftertaste.model.layout import Layout
 from aftertaste.model.rule import ITEM_BIAS
-from aftertaste.model.sharing import FIRST_VARIANCES, Design, Shared, next_variance, share
+from aftertaste.model.sharing import FIRST_VARIANCES, INTERCEPT, Design, Shared, next_variance, share
 from aftertaste.model.solver import PINNED
 
 _THIN = 15
+_NONE = 1e-5
 # On little data the estimate can fall to nothing, and would then stay there.
 _LEAST_QUALITY_VARIANCE = 0.04
 # The variances of a faint shift: an item's own, and by `sharing`'s groups.
@@ -45,6 +46,7 @@ class ItemPrior:
         """
         own, groups, bound = self.own.copy(), self.groups.copy(), np.maximum if progression else lambda _, faint: faint
         own[layout.shifts], groups[1:] = bound(own[layout.shifts], _FAINT), bound(groups[1:], _FAINT_GROUPS)
+        groups[1:, INTERCEPT] = 1 if progression else _NONE
         return ItemPrior(own, groups)
 
     @property
