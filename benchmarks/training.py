@@ -1,6 +1,7 @@
 """Training beside cmfrec and libmf, on simulated ratings of RateBeer's size.
 
-    python benchmarks/training.py fits                    the flat model, model (d), and model (d) against L-BFGS
+    python benchmarks/training.py fits                    the flat model and model (d)
+    python benchmarks/training.py lbfgs --size 0.1        model (d) against our L-BFGS reference
     python benchmarks/training.py nightly --postgres URL  a whole `aftertaste train` after 0.1% new ratings
     python benchmarks/training.py growth                  time and memory at larger sizes, each in its own process
 
@@ -112,7 +113,6 @@ def race_flat(t, repeats):
 
 def fits(arguments):
     t = community(RATEBEER_SIZE, arguments.size).timelines
-    level = fit_paper(t, "d", PENALTIES, rounds=3).level
     race_flat(t, arguments.repeats)
     for solver, cholesky in (("Cholesky, its fastest here", True), ("conjugate gradients, its default", False)):
         work = f"Model (d), 10 rounds, against 10 of cmfrec's flat fit ({solver})"
@@ -122,6 +122,12 @@ def fits(arguments):
             lambda c=cholesky: fit_cmfrec(t, 10, c),
             arguments.repeats,
         )
+
+
+def lbfgs(arguments):
+    """With the levels fixed, from the same start. The reference takes minutes at full size."""
+    t = community(RATEBEER_SIZE, arguments.size).timelines
+    level = fit_paper(t, "d", PENALTIES, rounds=3).level
     start = fit_paper(t, "d", PENALTIES, rounds=0).parameters
     goal = objective(t, solve_parameters(t, start, level, PENALTIES, 10), level, PENALTIES)
 
@@ -136,7 +142,7 @@ def fits(arguments):
         "Model (d) to the objective of 10 sweeps, against L-BFGS",
         lambda: solve_parameters(t, start, level, PENALTIES, 10),
         reference,
-        min(3, arguments.repeats),
+        arguments.repeats,
     )
 
 
@@ -195,9 +201,9 @@ def growth(arguments):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=("fits", "nightly", "growth"))
+    parser.add_argument("what", choices=("fits", "lbfgs", "nightly", "growth"))
     parser.add_argument("--size", type=float, default=1.0)
     parser.add_argument("--repeats", type=int, default=5)
     add_postgres_argument(parser, required=False)
     arguments = parser.parse_args()
-    {"fits": fits, "nightly": nightly, "growth": growth}[arguments.what](arguments)
+    {"fits": fits, "lbfgs": lbfgs, "nightly": nightly, "growth": growth}[arguments.what](arguments)
