@@ -78,7 +78,8 @@ def fit_libmf(t, iterations, penalty, rate):
     mean, penalties = t.rating.mean(), {"lambda_p1": 0.0, "lambda_q1": 0.0, "lambda_p2": penalty, "lambda_q2": penalty}
     model = mf.MF(k=7, nr_threads=cores(), nr_iters=iterations, eta=rate, quiet=True, **penalties)
     model.fit(np.stack([t.user, t.item, t.rating - mean], axis=1, dtype=np.float32))
-    return lambda user, item: mean + model.predict(np.stack([user, item], axis=1, dtype=np.float32))
+    # Its `predict`, unlike its `fit`, reads the array column by column.
+    return lambda user, item: mean + model.predict(np.stack([user, item], dtype=np.float32).T)
 
 
 def fit_ours(t, iterations, bias, factor):
@@ -93,11 +94,11 @@ def race_flat(t, repeats):
     def error(fit, *settings):
         return float(np.mean((fit(past, *settings)(held.user, held.item) - held.rating) ** 2))
 
-    ridges = list(product((1, 3), (2, 4, 8)))
+    ridges = list(product((0.5, 1.5), (1, 2, 4)))
     rivals = {
         "ours": (fit_ours, ridges),
         "cmfrec": (fit_cmfrec, [(True, *ridge) for ridge in ridges]),
-        "libmf": (fit_libmf, list(product((0.01, 0.03, 0.06), (0.1, 0.2)))),
+        "libmf": (fit_libmf, list(product((0.01, 0.03, 0.06), (0.1, 0.3)))),
     }
     tuned = {name: min((error(fit, 12, *setting), setting) for setting in grid) for name, (fit, grid) in rivals.items()}
     goal, runs = 1.01 * min(tuned[name][0] for name in ("cmfrec", "libmf")), {}

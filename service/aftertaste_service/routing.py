@@ -4,13 +4,13 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import unquote_to_bytes
 
-from aftertaste.model.model import Taste
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette.types import Scope
 
 from aftertaste.files.values import check_id
+from aftertaste.model.model import Taste
 from aftertaste.store.errors import DatabaseUnavailable
 from aftertaste.store.keys import SCOPES
 from aftertaste_service import limits

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from aftertaste.model.snapshot import Snapshot
 
 from aftertaste.model import training
+from aftertaste.model.snapshot import Snapshot
 from aftertaste.settings import Config
 from aftertaste.store import models
 from aftertaste.store.database import Database

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Annotated, Literal
 
 import numpy as np
-from aftertaste.model.model import Model
 from fastapi import Query as InQuery
 from pydantic import Field
 from typing_extensions import TypedDict
 
 from aftertaste.model.arrays import Nums
+from aftertaste.model.model import Model
 from aftertaste.model.ranking.query import Query, Ranked
 from aftertaste_service.inputs import InCategories, NotInCategories
 from aftertaste_service.paging import Page, RankedPage
