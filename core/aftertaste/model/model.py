@@ -167,7 +167,7 @@ class Model:
         """The average rater's rating at each level and its 95% interval, [items, levels] each."""
         slots, doubt, known = self._slots(items), self.uncertainty, self.knowledge
         mean = self._average(slots)
-        mean += (known.items.features[slots] @ self.average_leanings)[:, None]
+        mean += np.einsum("nk,k->n", known.items.features[slots], self.average_leanings)[:, None]
         of_shift = np.hypot(doubt.own[slots], doubt.shared[slots])[:, None] * known.ladder.position
         half: Floats = Z95 * np.hypot(doubt.quality[slots, None], of_shift)
         return self.to_scale(mean), self.to_scale(mean - half), self.to_scale(mean + half)
