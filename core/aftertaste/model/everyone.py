@@ -7,9 +7,8 @@ import numpy as np
 from aftertaste.model.arrays import Floats, Levels
 from aftertaste.model.compiled import spread
 from aftertaste.model.model import Model
-from aftertaste.model.ratings import Timelines
+from aftertaste.model.ratings import Timelines, local
 from aftertaste.model.standing import WEIGHTS
-from aftertaste.model.survey import local
 from aftertaste.model.users import NO_TALLY, read_users
 from aftertaste.model.workers import ROWS_AT_ONCE
 

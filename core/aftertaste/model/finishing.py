@@ -14,13 +14,14 @@ from aftertaste.model.item_priors import shared_lanes
 from aftertaste.model.knowledge import BEYOND, OWN, QUALITY, SHIFTS, Knowledge
 from aftertaste.model.lanes import width_of
 from aftertaste.model.model import Model
+from aftertaste.model.ratings import local
 from aftertaste.model.rule import ITEM_BIAS
 from aftertaste.model.scale import Scale
 from aftertaste.model.settings import Term
 from aftertaste.model.shifts import Uncertainty
 from aftertaste.model.solver import accumulate
 from aftertaste.model.steps import PERIODS
-from aftertaste.model.survey import RESIDUAL, WEIGHT, Survey, local
+from aftertaste.model.survey import RESIDUAL, WEIGHT, Survey
 from aftertaste.model.sweeps import Side
 from aftertaste.model.user_priors import stepping
 

@@ -8,9 +8,10 @@ from aftertaste.model.arrays import Floats, Longs, Nums
 from aftertaste.model.compiled import kernel
 from aftertaste.model.lanes import Width, load, prefetch, store, width_of, with_lane, zeros
 from aftertaste.model.layout import Layout
+from aftertaste.model.ratings import local
 from aftertaste.model.rule import USER_BIAS
 from aftertaste.model.solver import AHEAD, accumulate, solve
-from aftertaste.model.survey import CHANCES, TARGET, WEIGHT, Survey, local
+from aftertaste.model.survey import CHANCES, TARGET, WEIGHT, Survey
 from aftertaste.model.sweeps import UNIT
 from aftertaste.model.workers import Parts
 

@@ -169,7 +169,7 @@ class Model:
         mean = self._average(slots)
         mean += np.einsum("nk,k->n", known.items.features[slots], self.average_leanings)[:, None]
         of_shift = np.hypot(doubt.own[slots], doubt.shared[slots])[:, None] * known.ladder.position
-        half: Floats = Z95 * np.hypot(doubt.quality[slots, None], of_shift)
+        half = (Z95 * np.hypot(doubt.quality[slots, None], of_shift)).astype(np.float32)
         return self.to_scale(mean), self.to_scale(mean - half), self.to_scale(mean + half)
 
     @cached_property

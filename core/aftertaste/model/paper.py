@@ -17,7 +17,7 @@ from aftertaste.model.arrays import Bools, Doubles, Floats, Levels, Longs, Nums
 from aftertaste.model.compiled import kernel, spread
 from aftertaste.model.lanes import aligned, padded, width_of
 from aftertaste.model.paths import best_path, best_paths
-from aftertaste.model.ratings import Timelines
+from aftertaste.model.ratings import Timelines, local
 from aftertaste.model.rule import FIRST_FACTOR, ITEM_BIAS, USER_BIAS, errors
 from aftertaste.model.settings import Settings
 from aftertaste.model.sweeps import Penalties, Side
@@ -213,7 +213,6 @@ class _Sweeper:
 
     def sweep(self, p: Parameters, level: Levels) -> None:
         t = self.timelines
-        by_item = level.take(self.rows) if len(p.alpha) > 1 else level
 
         def users(first: int, last: int) -> None:
             self.user_side.sweep(
@@ -221,8 +220,11 @@ class _Sweeper:
             )
 
         def items(first: int, last: int) -> None:
-            starts = self.item_starts[first : last + 1]
-            self.item_side.sweep(starts, self.raters, by_item, self.ratings, p.alpha, p.users, p.items[first:last])
+            starts, among = local(self.item_starts, first, last)
+            by_item = level.take(self.rows[among]) if len(p.alpha) > 1 else level[among]
+            self.item_side.sweep(
+                starts, self.raters[among], by_item, self.ratings[among], p.alpha, p.users, p.items[first:last]
+            )
 
         spread(users, t.starts, self.threads, _ROWS_AT_ONCE)
         spread(items, self.item_starts, self.threads, _ROWS_AT_ONCE)
@@ -238,9 +240,7 @@ class _Sweeper:
             return np.square(error, out=error)
 
         def users(first: int, last: int) -> None:
-            starts = t.starts[first : last + 1]
-            rows = slice(starts[0], starts[-1])
-            cost, own = costs(first, last), starts - starts[0]
+            cost, (own, rows) = costs(first, last), local(t.starts, first, last)
             if climb:
                 rated, toll = np.diff(own) > 0, climb * np.arange(cost.shape[1], dtype=np.float32)
                 cost[own[1:][rated] - 1] += toll

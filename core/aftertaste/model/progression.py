@@ -12,9 +12,10 @@ from aftertaste.model.arrays import Bools, Doubles, Floats, Longs
 from aftertaste.model.compiled import kernel, spread
 from aftertaste.model.knowledge import Knowledge
 from aftertaste.model.lanes import width_of
+from aftertaste.model.ratings import local
 from aftertaste.model.solver import accumulate
 from aftertaste.model.steps import PERIODS, Steps
-from aftertaste.model.survey import CHANCES, RESIDUAL, WEIGHT, Survey, local
+from aftertaste.model.survey import CHANCES, RESIDUAL, WEIGHT, Survey
 from aftertaste.model.tags import Tags
 from aftertaste.model.workers import Parts
 

@@ -90,6 +90,11 @@ class Timelines:
         return Timelines(starts, self.item[keep], self.rating[keep], self.time[keep], self.items)
 
 
+def local(starts: Longs, first: int, last: int) -> tuple[Longs, slice]:
+    """The groups `first:last` as starts from 0, and their rows."""
+    return starts[first : last + 1] - starts[first], slice(starts[first], starts[last])
+
+
 @kernel
 def group(key: Nums, groups: int) -> tuple[Longs, Nums]:
     """A stable counting sort: `(starts, rows)`, where group g has `rows[starts[g]:starts[g + 1]]`."""

@@ -12,7 +12,7 @@ from aftertaste.model.knowledge import RIDGE, Knowledge
 from aftertaste.model.ladder import KINDS
 from aftertaste.model.lanes import padded
 from aftertaste.model.mood import variogram
-from aftertaste.model.ratings import Timelines, drawn
+from aftertaste.model.ratings import Timelines, drawn, local
 from aftertaste.model.rule import ITEM_BIAS, USER_BIAS
 from aftertaste.model.standing import LOUDNESS, VARIANCES, WEIGHTS
 from aftertaste.model.steps import AGES, PERIODS, Steps, read_steps
@@ -49,11 +49,6 @@ class Part:
     def between(self, first: int, last: int) -> tuple[Longs, slice, Steps]:
         starts, rows = local(self.timelines.starts, first, last)
         return starts, rows, Steps._make(column[rows] for column in self.steps)
-
-
-def local(starts: Longs, first: int, last: int) -> tuple[Longs, slice]:
-    """The groups `first:last` as starts from 0, and their rows."""
-    return starts[first : last + 1] - starts[first], slice(starts[first], starts[last])
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from scipy import sparse
 from aftertaste.model.arrays import Floats, Nums
 from aftertaste.model.compiled import spread
 from aftertaste.model.layout import DESCRIBING
-from aftertaste.model.ratings import Timelines
+from aftertaste.model.ratings import Timelines, local
 from aftertaste.model.workers import Parts
 
 _DAMPING = 5
@@ -52,14 +52,9 @@ def _through_raters(part: Timelines, vectors: Floats, threads: int | None) -> Fl
 
     def summed(starts: np.ndarray, columns: Nums, table: Floats) -> Floats:
         def job(first: int, last: int) -> Floats:
-            rows, local = (
-                slice(starts[first], starts[last]),
-                (starts[first : last + 1] - starts[first]).astype(np.int32),
-            )
-            product: Floats = (
-                sparse.csr_array((ones[rows], columns[rows], local), shape=(last - first, len(table))) @ table
-            )
-            return product
+            own, rows = local(starts, first, last)
+            entries = (ones[rows], columns[rows], own.astype(np.int32))
+            return np.asarray(sparse.csr_array(entries, shape=(last - first, len(table))) @ table, np.float32)
 
         return np.concatenate(spread(job, starts, threads))
 
