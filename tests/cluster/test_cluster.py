@@ -119,7 +119,7 @@ def test_a_worker_killed_in_mid_fit_with_the_only_copy_of_its_shard(cluster, com
         only_there = []
 
         def progress(stage, done):
-            if stage.startswith("fitting") and not only_there:  # after the first round
+            if stage.startswith("fitting without") and not only_there:  # after the first round
                 held = list(cluster.scheduler.workers[doomed].has_what)
                 only_there.append([task.key for task in held if len(task.who_has or ()) == 1])
                 process.kill()
