@@ -17,7 +17,7 @@ from aftertaste.model.arrays import Bools, Doubles, Floats, Levels, Longs, Nums
 from aftertaste.model.compiled import kernel, spread
 from aftertaste.model.lanes import aligned, padded, width_of
 from aftertaste.model.paths import best_path, best_paths
-from aftertaste.model.ratings import Timelines, local
+from aftertaste.model.ratings import Timelines, local, taken
 from aftertaste.model.rule import FIRST_FACTOR, ITEM_BIAS, USER_BIAS, errors
 from aftertaste.model.settings import Settings
 from aftertaste.model.sweeps import Penalties, Side
@@ -29,7 +29,6 @@ Variant = Literal["lf", "a", "b", "c", "d"]
 ROUNDS = 20
 # Parameters have settled when a round moves none of a sample by more than this.
 _SETTLED = 1e-3
-_ROWS_AT_ONCE = 24_000
 
 
 @dataclass(frozen=True)
@@ -205,10 +204,12 @@ class _Sweeper:
 
     def __init__(self, timelines: Timelines, penalties: Penalties, levels: int, factors: int, threads: int | None):
         self.timelines, self.penalties, self.threads = timelines, penalties, threads
+        # Few enough for the cache, and for every core to get some.
+        self.rows_at_once = int(np.clip(len(timelines) // 32, 12_000, 96_000))
         self.user_side = Side.of(USER_BIAS, penalties, levels, factors)
         self.item_side = Side.of(ITEM_BIAS, penalties, levels, factors)
         self.item_starts, self.rows = timelines.by_item
-        self.raters, self.ratings = timelines.raters, timelines.rating.take(self.rows)
+        self.raters, self.ratings = timelines.raters, taken(timelines.rating, self.rows)
         self.tied = ties(timelines.time) if levels > 1 else np.zeros(0, np.bool_)
 
     def sweep(self, p: Parameters, level: Levels) -> None:
@@ -221,13 +222,13 @@ class _Sweeper:
 
         def items(first: int, last: int) -> None:
             starts, among = local(self.item_starts, first, last)
-            by_item = level.take(self.rows[among]) if len(p.alpha) > 1 else level[among]
+            by_item = taken(level, self.rows[among]) if len(p.alpha) > 1 else level[among]
             self.item_side.sweep(
                 starts, self.raters[among], by_item, self.ratings[among], p.alpha, p.users, p.items[first:last]
             )
 
-        spread(users, t.starts, self.threads, _ROWS_AT_ONCE)
-        spread(items, self.item_starts, self.threads, _ROWS_AT_ONCE)
+        spread(users, t.starts, self.threads, self.rows_at_once)
+        spread(items, self.item_starts, self.threads, self.rows_at_once)
         self._move_means_to_alpha(p)
 
     def relevel(self, p: Parameters, personal: bool, climb: float) -> Levels:
@@ -248,7 +249,7 @@ class _Sweeper:
             best_paths(own, cost, self.tied[rows], level[rows])
 
         if personal:
-            spread(users, t.starts, self.threads, _ROWS_AT_ONCE)
+            spread(users, t.starts, self.threads, self.rows_at_once)
         else:
             order = np.argsort(t.time, kind="stable")
             level[order] = best_path(np.concatenate(spread(costs, t.starts, self.threads))[order], ties(t.time[order]))

@@ -35,9 +35,10 @@ def best_paths(starts: Longs, cost: Floats, tied: Bools, path: Levels) -> None:
             here, lowest, bits = np.uint64(row), np.inf, 1
             toll = _TOLL[np.uint8(tied[here])]
             for level in range(levels):
-                bits |= int(best[level] < lowest + toll) << level
-                lowest = smaller(lowest + toll, best[level])
-                best[level] = lowest + cost[here, level]
+                so_far, from_below = best[np.uint64(level)], lowest + toll
+                bits |= int(so_far < from_below) << level
+                lowest = smaller(from_below, so_far)
+                best[np.uint64(level)] = lowest + cost[here, np.uint64(level)]
             stays[here] = bits
         last = 0
         for level in range(1, levels):

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from aftertaste.model.arrays import Bools, Doubles, Floats, Longs, Nums
 from aftertaste.model.compiled import kernel, spread, step
+
+Value = TypeVar("Value", bound=np.generic)
 
 
 class History(NamedTuple):
@@ -73,7 +76,7 @@ class Timelines:
     @cached_property
     def raters(self) -> Nums:
         """The user of each of `by_item`'s rows."""
-        return self.user.take(self.by_item[1])
+        return taken(self.user, self.by_item[1])
 
     @cached_property
     def item_sums(self) -> Doubles:
@@ -93,6 +96,15 @@ class Timelines:
 def local(starts: Longs, first: int, last: int) -> tuple[Longs, slice]:
     """The groups `first:last` as starts from 0, and their rows."""
     return starts[first : last + 1] - starts[first], slice(starts[first], starts[last])
+
+
+@kernel
+def taken(values: NDArray[Value], rows: Nums) -> NDArray[Value]:
+    """`values[rows]`, without numpy's copy of `rows` into 64 bits."""
+    result = np.empty(len(rows), values.dtype)
+    for n in range(len(rows)):
+        result[n] = values[np.uint32(rows[n])]
+    return result
 
 
 @kernel

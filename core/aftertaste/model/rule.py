@@ -14,7 +14,7 @@ from aftertaste.model.lanes import Width, load, prefetch, total
 
 USER_BIAS, ITEM_BIAS, FIRST_FACTOR = 0, 1, 2
 
-_AHEAD = 8
+_AHEAD = 16
 
 
 @step
@@ -30,7 +30,7 @@ def errors(
 
     `users` has a block for each group, of one row for each level or one for all.
     """
-    levels, lanes, rungs = len(alpha), len(width), users.shape[1]
+    levels, lanes, stride = len(alpha), len(width), int(users.shape[1] > 1)
     first, last = starts[0], starts[-1] - 1
     result = np.empty((last + 1 - first, levels), np.float32)
     for group in range(len(starts) - 1):
@@ -42,6 +42,6 @@ def errors(
             aim, block = target[here], item[here] * levels
             for e in range(levels):
                 result[out, e] = aim - rating_at(
-                    alpha[e], users, group * rungs + min(e, rungs - 1), items, block + e, width
+                    alpha[e], users, group * users.shape[1] + e * stride, items, block + e, width
                 )
     return result

@@ -13,14 +13,14 @@ import numpy as np
 
 from aftertaste.model.arrays import Floats, Levels, Longs, Nums
 from aftertaste.model.compiled import kernel, step
-from aftertaste.model.lanes import Lanes, Width, load, prefetch, store, with_lane, zeros
+from aftertaste.model.lanes import Lanes, Width, load, prefetch, store, total, with_lane, zeros
 
 # A ridge that holds a lane at its mean.
 PINNED = 1e12
 # How many rows ahead to ask memory for.
 AHEAD = 32
 # Groups eliminated side by side, so that one's divisions overlap another's.
-_ABREAST = 4
+_ABREAST = 8
 # Unsigned indices spare numba its check for negative ones.
 _1, _2, _3 = np.arange(1, 4, dtype=np.uint64)
 
@@ -132,19 +132,26 @@ def solve(
 
     `weight`, `mean` and `variance` have a row for each group, or one row for all.
 
-    Going up the levels, J is what the data and the lower levels say of this one, and S (J + S)^-1 J of it passes
-    through the smoothness S to the next. The textbook S - S (J + S)^-1 S is equal, but cancels in float32.
+    Going up the levels, J is what the data and the lower levels say of this one, and S - S (J + S)^-1 S of it passes
+    through the smoothness S to the next. That difference cancels in float32, but only on the diagonal, which is
+    therefore taken from the equal S (J + S)^-1 J.
     """
     groups, levels, lanes = len(equations), equations.shape[1], len(width)
     square = _ABREAST * lanes
     inverse = np.empty((levels * square, lanes), np.float32)
     known = np.empty((square, lanes), np.float32)
-    passed = np.empty((square, lanes), np.float32)
     pull = np.empty((levels * _ABREAST, lanes), np.float32)
     stiffness, none = load(smooth, 0, width), zeros(width)
+    # The ridge, the smoothness and nothing, as matrices.
+    diagonals = np.empty((3 * lanes, lanes), np.float32)
+    for j in range(lanes):
+        store(diagonals, j, with_lane(none, j, ridge[j]))
+        store(diagonals, lanes + j, with_lane(none, j, smooth[j]))
+        store(diagonals, 2 * lanes + j, none)
     for base in range(0, groups, _ABREAST):
         members = min(_ABREAST, groups - base)
         for e in range(levels):
+            upward = lanes if e < levels - 1 else 2 * lanes
             for member in range(members):
                 group = base + member
                 scale, prior = weight[min(group, len(weight) - 1)], min(group, len(mean) - 1)
@@ -154,19 +161,17 @@ def solve(
                     right = right + stiffness * _times(inverse, (e - 1) * square + first, pull, slot - _ABREAST, width)
                 store(pull, slot, right)
                 for j in range(lanes):
-                    line = load(equations, top + j, width) * scale + with_lane(none, j, ridge[j])
+                    line = load(equations, top + j, width) * scale + load(diagonals, j, width)
                     if e:
-                        line = line + load(passed, first + j, width)
+                        below = load(inverse, (e - 1) * square + first + j, width)
+                        line = (
+                            line
+                            + with_lane(none - below * stiffness, j, total(below * load(known, first + j, width)))
+                            * smooth[j]
+                        )
                     store(known, first + j, line)
-                    store(inverse, e * square + first + j, line + with_lane(none, j, smooth[j] * (e < levels - 1)))
+                    store(inverse, e * square + first + j, line + load(diagonals, upward + j, width))
             _invert(inverse, e * square, members, width)
-            if e < levels - 1:
-                for at in range(members * lanes):
-                    store(
-                        passed,
-                        at,
-                        stiffness * _times(inverse, e * square + at - at % lanes, known, at, width),
-                    )
         for member in range(members):
             group, above = base + member, none
             for e in range(levels - 1, -1, -1):
