@@ -210,6 +210,7 @@ class _Sweeper:
         self.item_side = Side.of(ITEM_BIAS, penalties, levels, factors)
         self.item_starts, self.rows = timelines.by_item
         self.raters, self.ratings = timelines.raters, taken(timelines.rating, self.rows)
+        self.rated = np.flatnonzero(timelines.counts), np.flatnonzero(np.diff(self.item_starts))
         self.tied = ties(timelines.time) if levels > 1 else np.zeros(0, np.bool_)
 
     def sweep(self, p: Parameters, level: Levels) -> None:
@@ -232,11 +233,11 @@ class _Sweeper:
         self._move_means_to_alpha(p)
 
     def relevel(self, p: Parameters, personal: bool, climb: float) -> Levels:
-        t, level = self.timelines, np.empty(len(self.timelines), np.int8)
+        t, level, alpha = self.timelines, np.empty(len(self.timelines), np.int8), tuple(p.alpha)
 
         def costs(first: int, last: int) -> Floats:
             error = errors(
-                t.starts[first : last + 1], t.item, t.rating, p.alpha, p.users[first:last], p.items, width_of(p.items)
+                t.starts[first : last + 1], t.item, t.rating, alpha, p.users[first:last], p.items, width_of(p.items)
             )
             return np.square(error, out=error)
 
@@ -264,14 +265,27 @@ class _Sweeper:
         steps = np.diff(np.eye(levels), axis=0)
         rough = self.penalties.smooth * steps.T @ steps
         per_bias = rough + self.user_side.ridge[USER_BIAS] * np.eye(levels)
-        sides = ((p.user_bias, self.timelines.counts > 0), (p.item_bias, np.diff(self.item_starts) > 0))
-        counts = [int(rated.sum()) for _, rated in sides]
-        means: list[Doubles] = [
-            np.einsum("ne->e", bias).astype(np.float64) / n for (bias, _), n in zip(sides, counts, strict=True)
-        ]
-        share = sum(1 / n for n in counts)
+        sides = ((p.users, USER_BIAS, self.rated[0]), (p.items, ITEM_BIAS, self.rated[1]))
+        means = [_mean_bias(*side) for side in sides]
+        share = sum(1 / len(rated) for rated in self.rated)
         alpha = np.linalg.solve(per_bias + share * rough, per_bias @ (p.alpha + sum(means)))
         left = (p.alpha + sum(means) - alpha) / share
-        for (bias, rated), mean, n in zip(sides, means, counts, strict=True):
-            bias -= rated[:, None] * (mean - left / n).astype(np.float32)
+        for (rows, lane, rated), mean in zip(sides, means, strict=True):
+            _add_to_bias(rows, lane, rated, (left / len(rated) - mean).astype(np.float32))
         p.alpha[:] = alpha
+
+
+@kernel
+def _mean_bias(rows: Floats, lane: int, groups: Longs) -> Doubles:
+    sums = np.zeros(rows.shape[1])
+    for group in groups:
+        for e in range(len(sums)):
+            sums[e] += rows[np.uint64(group), e, np.uint64(lane)] / len(groups)
+    return sums
+
+
+@kernel
+def _add_to_bias(rows: Floats, lane: int, groups: Longs, amounts: Floats) -> None:
+    for group in groups:
+        for e in range(len(amounts)):
+            rows[np.uint64(group), e, np.uint64(lane)] += amounts[e]
