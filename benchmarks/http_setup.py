@@ -1,4 +1,4 @@
-"""What the HTTP benchmarks share: a scratch database, the product's own commands, and a server on loopback."""
+"""What the benchmarks share: a simulated site, a scratch database, the product's commands and a loopback server."""
 
 import argparse
 import os
@@ -7,14 +7,17 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from multiprocessing import get_context
 from pathlib import Path
 
 import httpx
 import psycopg
 from sqlalchemy import make_url
 
+from aftertaste.simulation.community import simulate
 from aftertaste.simulation.tables import write_files
 
 KEY = secrets.token_hex(16)
@@ -50,9 +53,19 @@ def aftertaste(database_url: str, *arguments: object, **settings: object) -> Non
     subprocess.run(command, env=environment(database_url, **settings), check=True, stdout=subprocess.DEVNULL)
 
 
-def import_community(database_url: str, community, folder: Path) -> None:
-    files = write_files(community, folder)
-    aftertaste(database_url, "import", files["ratings"], "--items", files["items"], "--scale", community.scale)
+def community(recipe, size: float):
+    return simulate(recipe, **{name: round(size * getattr(recipe, name)) for name in ("users", "items", "ratings")})
+
+
+def in_child(function, *arguments):
+    """In a new process, whose memory is its own."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def import_community(database_url: str, site, folder: Path) -> None:
+    files = write_files(site, folder)
+    aftertaste(database_url, "import", files["ratings"], "--items", files["items"], "--scale", site.scale)
 
 
 def free_port() -> int:

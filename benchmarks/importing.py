@@ -1,22 +1,17 @@
-"""Time `aftertaste import` of simulated CSV files.
+"""`aftertaste import` of 3M and 30M simulated rows: python benchmarks/importing.py [--postgres URL] [--rows N ...]
 
-    python benchmarks/importing.py copy      # against psql's \\copy into the same indexed table
-    python benchmarks/importing.py growth    # 3M and 30M rows: time, peak memory, and how a service answers meanwhile
-
-Add --small for a quick run, and --sqlite to run `growth` on SQLite.
+It prints the time, the peak memory, and how a service answers meanwhile. With no Postgres server it uses SQLite.
+speed.py runs the race with psql that is here.
 """
 
 import argparse
 import contextlib
 import itertools
-import multiprocessing
 import os
-import statistics
 import subprocess
 import tempfile
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -27,9 +22,11 @@ from http_setup import (
     aftertaste,
     environment,
     import_community,
+    in_child,
     scratch_database,
     serving,
 )
+from races import alternate, print_row, spread
 
 from aftertaste.simulation.community import simulate
 from aftertaste.simulation.recipe import RATEBEER_SIZE
@@ -52,14 +49,11 @@ def write_csvs(folder: Path, ratings: int, numbered: bool = False) -> None:
     ).write_csv(folder / "big.csv", datetime_format="%Y-%m-%dT%H:%M:%SZ")
 
 
-def in_child(function, *arguments) -> None:
-    """Linux reports a child's peak memory as no less than its parent's was, so this process has to stay small."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        pool.submit(function, *arguments).result()
-
-
 def timed(command: list[str], env: dict[str, str] | None = None) -> tuple[float, float, float]:
-    """Seconds, the command's own CPU seconds, and its peak memory in MB."""
+    """Seconds, the command's own CPU seconds, and its peak memory in MB.
+
+    Linux reports a child's peak as no less than its parent's was, so another process writes the files.
+    """
     start = time.perf_counter()
     with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
@@ -68,21 +62,24 @@ def timed(command: list[str], env: dict[str, str] | None = None) -> tuple[float,
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def against_copy(server: str, folder: Path, ratings: int, repeats: int) -> None:
-    in_child(write_csvs, folder, ratings, True)
-    # psql gets the easier job: ids that are numbers already, and nothing to check.
-    copy = f"\\copy ratings (user_num, item_num, rating, time) FROM '{folder / 'numbered.csv'}' (FORMAT csv, HEADER)"
-    seconds = {"psql \\copy": [], "aftertaste import": []}
-    for _, name in itertools.product(range(repeats), seconds):
-        with scratch_database(server) as url:
-            aftertaste(url, "migrate")
-            ours = [*AFTERTASTE, "import", str(folder / "big.csv")]
-            command = ["psql", "-X", url, "-c", copy] if name.startswith("psql") else ours
-            seconds[name].append(timed(command, environment(url))[0])
-    for name, runs in seconds.items():
-        print(f"{name:<18} {statistics.median(runs):6.2f} s ({min(runs):.2f}-{max(runs):.2f}) for {ratings:,} rows")
-    theirs, ours = map(statistics.median, seconds.values())
-    print(f"import runs at {theirs / ours:.2f} of the rate of \\copy; the target is 0.5 or more")
+def race_copy(arguments) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        in_child(write_csvs, Path(folder), round(arguments.size * RATEBEER_SIZE.ratings), True)
+        # psql gets the easier job: ids that are numbers already, and nothing to check.
+        copy = f"\\copy ratings (user_num, item_num, rating, time) FROM '{folder}/numbered.csv' (FORMAT csv, HEADER)"
+
+        def load(command) -> float:
+            with scratch_database(arguments.postgres) as url:
+                aftertaste(url, "migrate")
+                return timed(command(url), environment(url))[0]
+
+        pairs = alternate(
+            arguments.repeats,
+            lambda: load(lambda url: [*AFTERTASTE, "import", f"{folder}/big.csv"]),
+            lambda: load(lambda url: ["psql", "-X", url, "-c", copy]),
+        )
+    ratio = f"{spread([theirs / ours for ours, theirs in pairs], '.0%')} of its rate"
+    print_row("`aftertaste import` of a CSV", "`psql \\copy` into the same table", pairs, ratio, "50%")
 
 
 def keep_asking(server, known: str, kind: str, stop: threading.Event, waits: list[float], failures: list[int]) -> None:
@@ -137,22 +134,11 @@ def growth(server_url: str | None, folder: Path, sizes: list[int]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["copy", "growth"])
-    parser.add_argument("--small", action="store_true")
-    parser.add_argument("--sqlite", action="store_true")
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--rows", type=int, nargs="+", help="sizes other than the usual ones")
+    parser.add_argument("--rows", type=int, nargs="+", default=[3_000_000, 30_000_000])
     add_postgres_argument(parser, required=False)
-    args = parser.parse_args()
-    if not args.postgres and (args.what == "copy" or not args.sqlite):
-        parser.error("name a Postgres server with --postgres")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        if args.what == "copy":
-            for rows in args.rows or [290_000 if args.small else RATEBEER_SIZE.ratings]:
-                against_copy(args.postgres, Path(folder), rows, args.repeats)
-        else:
-            sizes = args.rows or ([100_000, 1_000_000] if args.small else [3_000_000, 30_000_000])
-            growth(None if args.sqlite else args.postgres, Path(folder), sizes)
+        growth(arguments.postgres, Path(folder), arguments.rows)
 
 
 if __name__ == "__main__":

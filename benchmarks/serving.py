@@ -1,15 +1,12 @@
-"""Recommendations over HTTP beside an empty FastAPI route: python benchmarks/serving.py --postgres URL [--small]
+"""Recommendations over HTTP beside an empty FastAPI route, as a row of speed.py's table.
 
 One worker with default settings, on Postgres, with a simulated community of RateBeer's size. Each repeat starts a new
 server and, as soon as it is ready, asks for every user once in a shuffled order, so nothing comes from a cache. The
 empty route gets the same requests from the same client, wrk, at 8 connections. The two take turns.
 """
 
-import argparse
 import json
 import random
-import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -20,13 +17,16 @@ from fastapi import FastAPI
 from http_setup import (
     KEY,
     Server,
-    add_postgres_argument,
     aftertaste,
+    community,
     import_community,
     listening,
     scratch_database,
     serving,
 )
+from races import print_row, remark, spread
+
+from aftertaste.simulation.recipe import RATEBEER_SIZE
 
 CONNECTIONS = 8
 
@@ -106,41 +106,18 @@ def compare(database_url: str, user_ids: list[str], repeats: int, folder: Path) 
     return results
 
 
-def spread(values: list[float], form: str) -> str:
-    return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
-
-
-def report(results: dict[str, list]) -> None:
-    print("| Route | Requests a second | p50, ms | p99, ms | Worker CPU a request, µs |\n|---|---|---|---|---|")
-    for name in ("empty", "recommendations"):
-        forms = {"rate": ",.0f", "p50": ".2f", "p99": ".2f", "cpu": ".0f"}
-        cells = [spread([repeat[figure] for repeat in results[name]], form) for figure, form in forms.items()]
-        print(f"| {name} | {' | '.join(cells)} |")
-    pairs = zip(results["recommendations"], results["empty"], strict=True)
-    print(f"\nShare of the empty route's rate: {spread([ours['rate'] / bare['rate'] for ours, bare in pairs], '.1%')}")
-    print(f"Fresh after a write: {sum(results['fresh'])} of {len(results['fresh'])} times")
-
-
-def main() -> None:
-    from aftertaste.simulation.community import simulate
-    from aftertaste.simulation.recipe import RATEBEER_SIZE
-
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_postgres_argument(parser)
-    parser.add_argument("--small", action="store_true", help="a tenth of the size")
-    parser.add_argument("--repeats", type=int, default=5)
-    arguments = parser.parse_args()
-    if not shutil.which("wrk"):
-        parser.error("wrk is not installed")
-    size = {"users": 4_000, "items": 11_000, "ratings": 290_000} if arguments.small else {}
-    community = simulate(RATEBEER_SIZE, **size)
+def race_empty_route(arguments) -> None:
+    site = community(RATEBEER_SIZE, arguments.size)
     with tempfile.TemporaryDirectory() as folder, scratch_database(arguments.postgres) as url:
-        import_community(url, community, Path(folder))
+        import_community(url, site, Path(folder))
         aftertaste(url, "train")
-        rows = community.timelines
-        print(f"Simulated: {len(rows):,} ratings, {rows.users:,} users, {rows.items:,} items. Median (range).\n")
-        report(compare(url, community.user_ids, arguments.repeats, Path(folder)))
-
-
-if __name__ == "__main__":
-    main()
+        results = compare(url, site.user_ids, arguments.repeats, Path(folder))
+    ours, empty, fresh = results["recommendations"], results["empty"], results["fresh"]
+    for name, runs in (("Recommendations", ours), ("The empty route", empty)):
+        remark(f"{name}: {spread([run['cpu'] for run in runs], '.0f')} µs of the worker's CPU a request")
+    pairs = [(mine["rate"], bare["rate"]) for mine, bare in zip(ours, empty, strict=True)]
+    ratio = (
+        f"{spread([mine / bare for mine, bare in pairs], '.0%')} of its rate;"
+        f" p99 {spread([run['p99'] for run in ours], '.1f')} ms; fresh {sum(fresh)} of {len(fresh)} times"
+    )
+    print_row("Recommendations over HTTP", "An empty FastAPI route", pairs, ratio, "25%; 10 ms", "{:,.0f} a second")

@@ -1,28 +1,22 @@
-"""Training beside cmfrec and libmf, on simulated ratings of RateBeer's size.
+"""Training's time and memory from 100,000 to 30M simulated ratings: python benchmarks/training.py [--size 0.1]
 
-    python benchmarks/training.py fits                    the flat model and model (d)
-    python benchmarks/training.py lbfgs --size 0.1        model (d) against our L-BFGS reference
-    python benchmarks/training.py nightly --postgres URL  a whole `aftertaste train` after 0.1% new ratings
-    python benchmarks/training.py growth                  time and memory at larger sizes, each in its own process
-
-Rivals take turns, on the same cores. Each starts from three columns in memory, so building its own index is timed.
-Needs `pip install cmfrec libmf`. `--size 0.1` shrinks everything.
+speed.py runs the races that are here. Each rival starts from three columns in memory, so building its index is timed.
 """
 
 import argparse
-import resource
-import statistics
+import re
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import product
-from multiprocessing import get_context
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from http_setup import add_postgres_argument, aftertaste, scratch_database
+from http_setup import aftertaste, community, in_child, scratch_database
+from races import alternate, print_row, remark, seconds, times_as_long, times_faster
 from scipy import sparse
 
 from aftertaste.model.compiled import cores
@@ -36,27 +30,14 @@ from aftertaste.simulation.tables import items_table, ratings_table
 from aftertaste_trainer.evaluation.lbfgs import minimise
 
 PENALTIES = Penalties(smooth=100, bias=2, factor=4)
+CMFREC_SOLVERS = {"Cholesky": True, "its default solver": False}
+# L-BFGS is stopped after this many times our own time, as it would otherwise take a quarter of an hour.
+PATIENCE = 50
 
 
-def community(recipe, size):
-    return simulate(recipe, **{name: round(size * getattr(recipe, name)) for name in ("users", "items", "ratings")})
-
-
-def seconds(job):
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
-
-
-def race(work, ours, theirs, repeats, slower=False):
-    """`ours` may return its own time. Prints medians, and the median and range of the ratios."""
-    times = [(ours() if slower else seconds(ours), seconds(theirs)) for _ in range(repeats)]
-    ratios = [a / b if slower else b / a for a, b in times]
-    a, b = map(statistics.median, zip(*times, strict=True))
-    ratio = (
-        f"{statistics.median(ratios):.1f}x {'its time' if slower else 'faster'} ({min(ratios):.1f}-{max(ratios):.1f})"
-    )
-    print(f"| {work} | {a:.2f} s | {b:.2f} s | {ratio} |", flush=True)
+def race(repeats, ours, theirs):
+    ours()  # loads the kernels
+    return alternate(repeats, lambda: seconds(ours), lambda: seconds(theirs))
 
 
 def unindexed(t):
@@ -87,9 +68,9 @@ def fit_ours(t, iterations, bias, factor):
     return lambda user, item: fit.predict(user, item, 1)
 
 
-def race_flat(t, repeats):
+def race_flat(arguments):
     """Each side is tuned, then runs the fewest iterations that come within 1% of the best error of any peer."""
-    past, held = hold_out_latest(t)
+    past, held = hold_out_latest(community(RATEBEER_SIZE, arguments.size).timelines)
 
     def error(fit, *settings):
         return float(np.mean((fit(past, *settings)(held.user, held.item) - held.rating) ** 2))
@@ -105,49 +86,46 @@ def race_flat(t, repeats):
     for name, (fit, _) in rivals.items():
         best, setting = tuned[name]
         enough = next((n for n in (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 20, 40) if error(fit, n, *setting) <= goal), None)
-        print(f"{name}: MSE {best:.4f} after 12 iterations with {setting}; iterations to reach {goal:.4f}: {enough}")
+        remark(f"{name}: MSE {best:.4f} after 12 iterations with {setting}; iterations to reach {goal:.4f}: {enough}")
         if enough:
             runs[name] = lambda fit=fit, enough=enough, setting=setting: fit(past, enough, *setting)
     fastest = min(runs.keys() - {"ours"}, key=lambda name: seconds(runs[name]))
-    race(f"Flat model to the same error, against {fastest}", runs["ours"], runs[fastest], repeats)
+    pairs = race(arguments.repeats, runs["ours"], runs[fastest])
+    print_row("The flat model, to the same held-out error", f"{fastest}, tuned", pairs, times_faster(pairs), "4")
 
 
-def fits(arguments):
+def race_levels(arguments):
     t = community(RATEBEER_SIZE, arguments.size).timelines
-    race_flat(t, arguments.repeats)
-    for solver, cholesky in (("Cholesky, its fastest here", True), ("conjugate gradients, its default", False)):
-        work = f"Model (d), 10 rounds, against 10 of cmfrec's flat fit ({solver})"
-        race(
-            work,
-            lambda: fit_paper(unindexed(t), "d", PENALTIES, rounds=10),
-            lambda c=cholesky: fit_cmfrec(t, 10, c),
-            arguments.repeats,
-        )
+    for solver, cholesky in CMFREC_SOLVERS.items():
+        ours, theirs = lambda: fit_paper(unindexed(t), "d", PENALTIES, rounds=10), partial(fit_cmfrec, t, 10, cholesky)
+        pairs = race(arguments.repeats, ours, theirs)
+        print_row("Model (d), 10 rounds", f"10 of cmfrec's flat model, {solver}", pairs, times_faster(pairs), "2")
 
 
-def lbfgs(arguments):
-    """With the levels fixed, from the same start. The reference takes minutes at full size."""
+def race_lbfgs(arguments):
+    """With the levels fixed, from the same start."""
     t = community(RATEBEER_SIZE, arguments.size).timelines
     level = fit_paper(t, "d", PENALTIES, rounds=3).level
     start = fit_paper(t, "d", PENALTIES, rounds=0).parameters
-    goal = objective(t, solve_parameters(t, start, level, PENALTIES, 10), level, PENALTIES)
+    ours = partial(solve_parameters, t, start, level, PENALTIES, 10)
+    goal, patience, reached = objective(t, ours(), level, PENALTIES), PATIENCE * seconds(ours), []
 
     def reference():
-        reached = objective(
-            t, minimise(t, start, level, PENALTIES, 1_000, lambda value: value <= goal), level, PENALTIES
-        )
-        if reached > goal * 1.0001:
-            print(f"L-BFGS stopped at {reached:.0f}, above {goal:.0f}")
+        deadline = time.perf_counter() + patience
 
-    race(
-        "Model (d) to the objective of 10 sweeps, against L-BFGS",
-        lambda: solve_parameters(t, start, level, PENALTIES, 10),
-        reference,
-        arguments.repeats,
-    )
+        def enough(value):
+            reached.append(value)
+            return value <= goal or time.perf_counter() > deadline
+
+        minimise(t, start, level, PENALTIES, 100_000, enough)
+
+    pairs = race(min(arguments.repeats, 3), ours, reference)
+    against = "Our L-BFGS" + (f", stopped {min(reached) / goal - 1:.0%} above it" if min(reached) > goal else "")
+    ratio = ("over " if min(reached) > goal else "") + times_faster(pairs)
+    print_row("Model (d), to the objective of 10 sweeps", against, pairs, ratio, "20")
 
 
-def nightly(arguments):
+def race_nightly(arguments):
     c = community(RATEBEER_SIZE, arguments.size)
     ratings, night = ratings_table(c).sort("time"), len(c.timelines) // 1000
     with scratch_database(arguments.postgres) as url, tempfile.TemporaryDirectory() as scratch:
@@ -160,22 +138,33 @@ def nightly(arguments):
             load(ratings.slice(next(nights), night))
             return seconds(lambda: aftertaste(url, "train"))
 
-        first = len(ratings) - 2 * arguments.repeats * night
+        def cmfrec_fits():
+            return [seconds(partial(fit_cmfrec, c.timelines, 10, cholesky)) for cholesky in CMFREC_SOLVERS.values()]
+
+        first = len(ratings) - arguments.repeats * night
         nights = iter(range(first, len(ratings), night))
         items_table(c).write_csv(Path(scratch, "items.csv"))
         load(ratings[:first], "--items", Path(scratch, "items.csv"))
-        print(f"The first run, from nothing: {seconds(lambda: aftertaste(url, 'train')):.1f} s")
-        for solver, cholesky in (("Cholesky", True), ("its default", False)):
-            race(
-                f"A nightly run, against one cmfrec fit ({solver})",
-                one_night,
-                lambda k=cholesky: fit_cmfrec(c.timelines, 10, k),
-                arguments.repeats,
-                slower=True,
-            )
+        remark(f"The first run, from nothing: {seconds(lambda: aftertaste(url, 'train')):.1f} s")
+        turns = alternate(arguments.repeats, one_night, cmfrec_fits)
+    for which, solver in enumerate(CMFREC_SOLVERS):
+        pairs = [(ours, theirs[which]) for ours, theirs in turns]
+        work = "`aftertaste train` after 0.1% new ratings"
+        print_row(work, f"That cmfrec fit, {solver}", pairs, times_as_long(pairs), "5 or less")
 
 
-def measure_size(recipe, size):
+class Cost(NamedTuple):
+    """Of a whole training in memory. `cold` is from nothing and `warm` from that model, both in seconds."""
+
+    ratings: int
+    users: int
+    items: int
+    cold: float
+    warm: float
+    gigabytes: float
+
+
+def measure_cost(recipe, size):
     small = simulate(users=100, items=80, ratings=4_000)
     train(small.timelines, small.categories, small.scale)
     c = community(recipe, size)
@@ -183,28 +172,33 @@ def measure_size(recipe, size):
     del c
     start = time.perf_counter()
     first = train(t, categories, scale, names=names).snapshot
-    cold, warm = (
-        time.perf_counter() - start,
-        seconds(lambda: train(unindexed(t), categories, scale, previous=first, names=names)),
-    )
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    cells = (f"{took:.1f} s, {took / len(t) * 1e6:.1f} µs a rating" for took in (cold, warm))
-    return f"| {len(t):,} | {t.users:,} | {t.items:,} | {' | '.join(cells)} | {peak:.1f} GB |"
+    cold = time.perf_counter() - start
+    warm = seconds(lambda: train(unindexed(t), categories, scale, previous=first, names=names))
+    # Unlike getrusage's, this peak does not start from the parent's.
+    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    return Cost(len(t), t.users, t.items, cold, warm, peak / 2**20)
 
 
-def growth(arguments):
-    print("| Ratings | Users | Items | From nothing | From last night's | Peak memory |")
+def race_largest_shape(arguments):
+    sizes = (partial(in_child, measure_cost, recipe, arguments.size) for recipe in (AMAZON_MOVIES_SIZE, RATEBEER_SIZE))
+    turns = alternate(min(arguments.repeats, 3), *sizes)
+    peak = max(largest.gigabytes for largest, _ in turns)
+    for start, name in (("cold", "A first run"), ("warm", "A later run")):
+        pairs = [[getattr(cost, start) / cost.ratings * 1e6 for cost in turn] for turn in turns]
+        work, ratio = f"{name} on the largest shape, a rating", f"{times_as_long(pairs)}; {peak:.1f} GB"
+        print_row(work, "The main size", pairs, ratio, "2 or less; 4 GB", "{:.1f} µs")
+
+
+def growth(size):
+    print("| Ratings | Users | Items | From nothing | From last night's | Peak memory |\n|---|---|---|---|---|---|")
     tenfold = replace(RATEBEER_SIZE, ratings=30_000_000, users=400_000)
-    for recipe, size in ((RATEBEER_SIZE, 1 / 29), (RATEBEER_SIZE, 1), (AMAZON_MOVIES_SIZE, 1), (tenfold, 1)):
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            print(process.submit(measure_size, recipe, size * arguments.size).result(), flush=True)
+    for recipe, share in ((RATEBEER_SIZE, 1 / 29), (RATEBEER_SIZE, 1), (AMAZON_MOVIES_SIZE, 1), (tenfold, 1)):
+        c = in_child(measure_cost, recipe, share * size)
+        cells = (f"{took:.1f} s, {took / c.ratings * 1e6:.1f} µs a rating" for took in (c.cold, c.warm))
+        print(f"| {c.ratings:,} | {c.users:,} | {c.items:,} | {' | '.join(cells)} | {c.gigabytes:.1f} GB |", flush=True)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=("fits", "lbfgs", "nightly", "growth"))
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=float, default=1.0)
-    parser.add_argument("--repeats", type=int, default=5)
-    add_postgres_argument(parser, required=False)
-    arguments = parser.parse_args()
-    {"fits": fits, "lbfgs": lbfgs, "nightly": nightly, "growth": growth}[arguments.what](arguments)
+    growth(parser.parse_args().size)
