@@ -113,7 +113,8 @@ def ablate(arguments):
         "the paper's (d)": Settings(terms=frozenset()),
         "the paper's flat model": Settings(levels=1, terms=frozenset()),
     }
-    splits, served = [read_split(folder, test=False) for folder in arguments.splits], []
+    cut, served = {"last": 1, "least": 2} if arguments.everyone else {}, []
+    splits = [read_split(folder, test=False, **cut) for folder in arguments.splits]
     print_row("MSE, then its change (standard error)", *(folder.name for folder in arguments.splits))
     for label, settings in variants.items():
         cells = []
@@ -192,6 +193,7 @@ if __name__ == "__main__":
     for command in (score, ablate):
         given[command].add_argument("splits", nargs="+", type=Path)
     add_postgres_argument(given[score], required=False)
+    given[ablate].add_argument("--everyone", action="store_true", help="score the last rating of light raters too")
     given[planted].add_argument("--seed", type=int, default=100)
     given[file].add_argument("ratings", type=Path)
     given[file].add_argument("items", type=Path)

@@ -11,7 +11,7 @@ from aftertaste.model.ratings import Timelines
 GAIN = 1 / np.log2(np.arange(10) + 2)
 
 
-def read_split(folder, test):
+def read_split(folder, test, **cut):
     def read(name):
         return pl.read_csv(folder / f"{name}.csv.gz", infer_schema=False)
 
@@ -31,7 +31,7 @@ def read_split(folder, test):
         for table in tables
     ]
     categories = Categories.of(filter(None, text.split("|")) for text in catalogue["category"])
-    return *(timelines if test else cut_latest(timelines[0])), categories, catalogue["name"].to_list()
+    return *(timelines if test else cut_latest(timelines[0], **cut)), categories, catalogue["name"].to_list()
 
 
 def cut_latest(timelines, last=10, least=40):

@@ -14,7 +14,7 @@ from aftertaste.model.scale import Scale
 from aftertaste.model.settings import Settings
 from aftertaste.model.training import train
 from aftertaste.simulation.community import simulate
-from aftertaste.store.bulk import Community
+from aftertaste.store.bulk import Community, read_community
 from aftertaste.store.database import Database
 from aftertaste.store.items import ItemChange, put_items
 from aftertaste.store.ratings import Rating, post_ratings
@@ -77,7 +77,8 @@ def test_evaluate_on_an_aspect(deployment):
 
 def test_the_report_finds_what_was_planted_and_names_nobody(deployment, tmp_path):
     out = tmp_path / "report.html"
-    result = json.loads(run(deployment, "report", "--out", str(out), "--shuffles", "4", "--json").stdout)
+    options = ("--shuffles", "4", "--min-ratings", "37", "--json")
+    result = json.loads(run(deployment, "report", "--out", str(out), *options).stdout)
     outcomes = {verdict["claim"]: verdict["outcome"] for verdict in result["verdicts"]}
     assert outcomes["Experts write longer reviews."] == outcomes["Experts' reviews are found more helpful."] == "holds"
     assert outcomes["Experts use fewer personal pronouns."] == "undecidable"
@@ -86,6 +87,8 @@ def test_the_report_finds_what_was_planted_and_names_nobody(deployment, tmp_path
     for part in ("Table 1", "Figure 2", "Table 4", "Figure 4", "Figure 5", "Figure 6", "Figures 1 and 7", "Table 5"):
         assert f"({part})</h2>" in page
     assert page.count("<figure>") >= 12
+    with Database(deployment) as database:
+        assert f"Of the {(read_community(database).timelines.counts >= 37).sum()} people with at least 37" in page
     assert SCRIPT not in page
     assert "&lt;script&gt;alert(1)" in page
     assert not re.search(r"user-\d", page)

@@ -21,12 +21,18 @@ from aftertaste_cli.options import database_option, json_option, progress_bar, s
     show_default=True,
     help="Shuffled copies to judge the findings against. More take longer, and decide closer calls.",
 )
+@click.option(
+    "--min-ratings",
+    type=click.IntRange(2),
+    help="Ratings that a person needs to count as having a long history, and to be drawn in the timelines.  "
+    "[default: 50, or fewer in a small community]",
+)
 @click.option("--levels", type=int, help="The paper's E.  [default: AFTERTASTE_LEVELS, or 5]")
 @click.option("--classes", type=int, help="Classes of progression.  [default: AFTERTASTE_CLASSES, or 1]")
 @click.option("--seed", type=int, help="For the shuffles and the fits.  [default: AFTERTASTE_SEED, or 0]")
 @database_option
 @json_option
-def command(out: Path, shuffles: int, as_json: bool, **flags: object) -> None:
+def command(out: Path, shuffles: int, min_ratings: int | None, as_json: bool, **flags: object) -> None:
     """Write the paper's figures for your ratings as one page, with a verdict on each finding.
 
     It reads the database, and leaves the live model alone.
@@ -41,7 +47,7 @@ def command(out: Path, shuffles: int, as_json: bool, **flags: object) -> None:
     settings = Settings(config.levels, config.factors, config.classes, config.seed, config.threads)
     # Opened first, so that a path that cannot be written fails before the fitting.
     with draft_of(out) as draft, open_database(config) as database, progress_bar() as progress:
-        page, verdicts = build_report(database, settings, shuffles, progress)
+        page, verdicts = build_report(database, settings, shuffles, min_ratings, progress)
         draft.write_bytes(page.encode())
     summary = table(["Verdict", "Claim"], [(verdict.outcome, verdict.claim) for verdict in verdicts])
     result = {"out": str(out), "verdicts": [asdict(verdict) for verdict in verdicts]}

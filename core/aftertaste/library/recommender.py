@@ -18,6 +18,7 @@ from aftertaste.library.frames import Frame, Frames, as_kind, instants, kind_of
 from aftertaste.library.inputs import Moment, given_history, milliseconds, read_columns
 from aftertaste.library.site import Users, id_text, listed
 from aftertaste.model.arrays import Doubles, Floats, Nums
+from aftertaste.model.everyone import find_paths
 from aftertaste.model.model import Taste
 from aftertaste.model.ranking import growth
 from aftertaste.model.ranking.query import Query, Ranked
@@ -189,15 +190,17 @@ class Recommender:
 
     def users(self, *, at: Moment = None) -> Frame:
         """Everyone who had rated by then, with their level."""
-        cut, ids = milliseconds(at), self._fitted.users.ids
-        tastes = ((user, self._taste(user, cut)) for user in ids)
-        rows = [
-            (user, int(taste.level), float(taste.confidence), int(taste.ladder) + 1, len(taste.history.item))
-            for user, taste in tastes
-            if len(taste.history.item)
-        ]
-        schema = {"user": str, "level": int, "confidence": float, "class": int, "ratings": int}
-        return self._frame(pl.DataFrame(rows, schema=schema, orient="row"))
+        timelines = self._fitted.users.timelines(milliseconds(at), self._model.items)
+        paths, user = find_paths(self._model, timelines), np.flatnonzero(timelines.counts)
+        return self._frame(
+            {
+                "user": pl.Series(self._fitted.users.ids, dtype=pl.String).gather(user),
+                "level": paths.level[timelines.starts[user + 1] - 1],
+                "confidence": paths.confidence[user],
+                "class": paths.ladder[user] + 1,
+                "ratings": timelines.counts[user],
+            }
+        )
 
     def acquired_tastes(
         self,

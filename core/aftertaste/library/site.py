@@ -11,7 +11,7 @@ import polars as pl
 from aftertaste.errors import AftertasteError
 from aftertaste.model.arrays import Bools, Longs, Nums
 from aftertaste.model.categories import Categories
-from aftertaste.model.ratings import History
+from aftertaste.model.ratings import History, Timelines
 
 
 def id_text(value: object) -> str:
@@ -103,6 +103,12 @@ class Users:
             return History.empty()
         rows = slice(self.starts[num], self.starts[num + 1])
         return History(self.ratings.item[rows], self.ratings.rating[rows], self.ratings.time[rows])
+
+    def timelines(self, cut: int | None, items: int) -> Timelines:
+        """Everyone's history as of `cut`."""
+        user = np.repeat(np.arange(len(self.ids), dtype=np.int32), np.diff(self.starts))
+        (item, rating, time), rows = self.ratings, slice(None) if cut is None else self.ratings.time <= cut
+        return Timelines.of(user[rows], item[rows], rating[rows], time[rows], len(self.ids), items)
 
     @cached_property
     def _num_of(self) -> dict[str, int]:

@@ -9,8 +9,9 @@ from typing import Any, Final, NamedTuple
 from sqlalchemy import Connection, select
 
 from aftertaste.errors import AftertasteError
-from aftertaste.store.database import Database, upsert
+from aftertaste.store.database import Database
 from aftertaste.store.numbering import among, next_catalogue_revision, number_items
+from aftertaste.store.rows import put_rows
 from aftertaste.store.schema import CATEGORY_SEPARATOR, counters, items
 from aftertaste.store.state import state_of
 
@@ -63,11 +64,7 @@ def put_items(database: Database, changes: Sequence[ItemChange]) -> int:
         stamp = {"revision": next_catalogue_revision(connection), "deleted": False, "edited": True}
         for change in changes:
             rows[change.id] |= _given(change) | stamp
-        insert = upsert(connection, items)
-        replacing = {name: insert.excluded[name] for name in ("name", "categories", "hidden", *stamp)}
-        connection.execute(
-            insert.on_conflict_do_update(index_elements=items.primary_key, set_=replacing), list(rows.values())
-        )
+        put_rows(connection, items, list(rows.values()))
     return created
 
 

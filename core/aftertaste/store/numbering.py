@@ -21,6 +21,7 @@ from sqlalchemy import (
     tuple_,
 )
 
+from aftertaste.store.rows import put_rows
 from aftertaste.store.schema import counters, items, state, users
 
 RatingKey = tuple[int, int, int]  # user number, item number, time
@@ -93,6 +94,6 @@ def _number(connection: Connection, kind: Literal["users", "items"], table: Tabl
     known: dict[str, int] = dict(iter(connection.execute(select(id_, num).where(among(connection, id_, ids)))))
     if new := sorted(ids - known.keys()):
         added = {each: number for number, each in enumerate(new, reserve(connection, kind, len(new)))}
-        connection.execute(table.insert(), [{id_.name: each, num.name: added[each], "revision": 0} for each in new])
+        put_rows(connection, table, [{id_.name: each, num.name: added[each], "revision": 0} for each in new])
         known |= added
     return known

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Table, select, tuple_
 
 from aftertaste.model.scale import Scale
 from aftertaste.store import schema
-from aftertaste.store.database import Database, upsert
+from aftertaste.store.database import Database
 from aftertaste.store.errors import InvalidRating
 from aftertaste.store.items import list_rated_items
 from aftertaste.store.numbering import (
@@ -20,6 +20,7 @@ from aftertaste.store.numbering import (
     same_rating,
     touch_users,
 )
+from aftertaste.store.rows import put_rows
 from aftertaste.store.schema import items, rating_details, rating_marks, users
 from aftertaste.store.state import state_of
 
@@ -159,10 +160,7 @@ def _write(connection: Connection, table: Table, names: Sequence[str], changed: 
         for key, fields in changed.items()
         if not fields.keys().isdisjoint(names)
     ]
-    if rows:
-        insert = upsert(connection, table)
-        replacing = {name: insert.excluded[name] for name in names}
-        connection.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=replacing), rows)
+    put_rows(connection, table, rows)
 
 
 def _column_value(value: object) -> object:
@@ -170,5 +168,4 @@ def _column_value(value: object) -> object:
 
 
 def _mark(connection: Connection, keys: Collection[RatingKey]) -> None:
-    if keys:
-        connection.execute(upsert(connection, rating_marks).on_conflict_do_nothing(), list(map(_key_fields, keys)))
+    put_rows(connection, rating_marks, list(map(_key_fields, keys)))

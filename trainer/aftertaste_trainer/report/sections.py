@@ -32,11 +32,15 @@ TIMELINES = 40
 ENDS = 10  # categories or items shown from each end of a ranking
 
 
-def sections(study: Study, item_ids: Sequence[str], item_names: Sequence[str]) -> list[Section]:
-    """The ids and names are by item number."""
+def sections(
+    study: Study, item_ids: Sequence[str], item_names: Sequence[str], min_ratings: int | None
+) -> list[Section]:
+    """The ids and names are by item number. `min_ratings` makes a history long: the paper's 50, if enough have that."""
+    counts = study.community.timelines.counts
+    least = min_ratings or next((least for least in (50, 20) if (counts >= least).sum() >= TIMELINES), 5)
     body = [
-        _data(study),
-        _timelines(study.community),
+        _data(study, least),
+        _timelines(study.community, least),
         _errors(study),
         _curves(study, "progression", {}),
         _curves(study, "agreement", {"variance": ["experience"]}),
@@ -81,7 +85,7 @@ def _section(
     return Section(title, [finding.sentence], figures, tables, study.verdicts(name))
 
 
-def _data(study: Study) -> Section:
+def _data(study: Study, least: int) -> Section:
     timelines, now = study.community.timelines, people_per_level(study.community)
     counts = timelines.counts[study.community.members]
     first, last = (date[:10] for date in dates([timelines.time.min(), timelines.time.max()]))
@@ -90,7 +94,7 @@ def _data(study: Study) -> Section:
         "items": int(np.count_nonzero(np.bincount(timelines.item))),
         "ratings": len(timelines),
     }
-    totals["people with 50 ratings"] = int((counts >= 50).sum())
+    totals[f"people with {least} ratings"] = int((counts >= least).sum())
     sentence = (
         f"{totals['people']:,} people gave {len(timelines):,} ratings to {totals['items']:,} items between {first} and "
         f"{last}, on a scale of {study.model.scale.low:g} to {study.model.scale.high:g}. The median person gave "
@@ -102,9 +106,8 @@ def _data(study: Study) -> Section:
     return Section("The data (Table 1)", [sentence, now.sentence], figures, tables)
 
 
-def _timelines(community: Levelled) -> Section:
+def _timelines(community: Levelled, least: int) -> Section:
     title, timelines, spells = "People's timelines (Figure 2)", community.timelines, community.spells
-    least = next((least for least in (50, 20) if (timelines.counts >= least).sum() >= TIMELINES), 5)
     eligible = np.flatnonzero(timelines.counts >= least)
     if not len(eligible):
         return Section(title, [f"Too little data: nobody has {least} ratings."])

@@ -15,7 +15,11 @@ TITLE = "How tastes grow in this community"
 
 
 def build_report(
-    database: Database, settings: Settings, shuffles: int, progress: Callable[[str, float], None]
+    database: Database,
+    settings: Settings,
+    shuffles: int,
+    min_ratings: int | None,
+    progress: Callable[[str, float], None],
 ) -> tuple[str, list[Verdict]]:
     """The page's HTML, which names items but no person, and its verdicts."""
     community = read_community(database)
@@ -30,4 +34,4 @@ def build_report(
         "The tables and figures of McAuley and Leskovec's “From Amateurs to Connoisseurs”, on these ratings. "
         f"Each rating has a level of experience: beginners are at level 1, and experts at level {settings.levels}."
     )
-    return render_page(TITLE, intro, sections(study, ids, names)), study.all_verdicts()
+    return render_page(TITLE, intro, sections(study, ids, names, min_ratings)), study.all_verdicts()

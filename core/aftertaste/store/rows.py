@@ -1,0 +1,27 @@
+"""Writing a request's rows, of which there may be tens of thousands, while the writers' lock is held."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import JSON, Connection, Table, Text, cast, column, func, literal, select
+
+from aftertaste.store.database import upsert
+
+
+def put_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert rows that all have the same fields. A stored row with the same key takes their other fields."""
+    if not rows:
+        return
+    names, insert = list(rows[0]), upsert(connection, table)
+    if replacing := {name: insert.excluded[name] for name in names if not table.c[name].primary_key}:
+        insert = insert.on_conflict_do_update(index_elements=table.primary_key, set_=replacing)
+    else:
+        insert = insert.on_conflict_do_nothing()
+    if connection.dialect.name == "postgresql":
+        # One statement, since the driver would otherwise send one for each row.
+        sent = func.json_to_recordset(cast(literal(json.dumps(rows, ensure_ascii=False), Text), JSON))
+        typed = sent.table_valued(*(column(name, table.c[name].type) for name in names)).render_derived(with_types=True)
+        connection.execute(insert.from_select(names, select(typed)))
+    else:
+        connection.execute(insert, rows)
