@@ -63,6 +63,19 @@ def in_child(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
+def timed(command: list[str], env: dict[str, str] | None = None) -> tuple[float, float, float]:
+    """Seconds, the command's own CPU seconds, and its peak memory in MB.
+
+    Linux reports a child's peak as no less than its parent's was, so keep the caller small.
+    """
+    start = time.perf_counter()
+    with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed")
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
 def import_community(database_url: str, site, folder: Path) -> None:
     files = write_files(site, folder)
     aftertaste(database_url, "import", files["ratings"], "--items", files["items"], "--scale", site.scale)

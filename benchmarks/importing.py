@@ -7,8 +7,6 @@ speed.py runs the race with psql that is here.
 import argparse
 import contextlib
 import itertools
-import os
-import subprocess
 import tempfile
 import threading
 import time
@@ -25,6 +23,7 @@ from http_setup import (
     in_child,
     scratch_database,
     serving,
+    timed,
 )
 from races import alternate, print_row, spread
 
@@ -47,19 +46,6 @@ def write_csvs(folder: Path, ratings: int, numbered: bool = False) -> None:
         item=pl.Series(community.item_ids).gather(table["item"]),
         time=pl.col("time").cast(pl.Datetime("ms")),
     ).write_csv(folder / "big.csv", datetime_format="%Y-%m-%dT%H:%M:%SZ")
-
-
-def timed(command: list[str], env: dict[str, str] | None = None) -> tuple[float, float, float]:
-    """Seconds, the command's own CPU seconds, and its peak memory in MB.
-
-    Linux reports a child's peak as no less than its parent's was, so another process writes the files.
-    """
-    start = time.perf_counter()
-    with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def race_copy(arguments) -> None:
