@@ -202,3 +202,13 @@ def test_files_that_are_not_models_are_refused(model, tmp_path):
     np.savez(path, **arrays | {"header": np.frombuffer(header.encode(), np.uint8)})
     with pytest.raises(AftertasteError, match="newer release"):
         aftertaste.load(path)
+
+
+def test_everyones_levels_are_each_ones_own(community, model):
+    halfway = int(np.median(community.timelines.time))
+    assert model.users(at="1990-01-01").is_empty()
+    for at in (None, halfway):
+        for row in model.users(at=at).sample(20, seed=0).iter_rows(named=True):
+            own = model.experience(row["user"], at=at)
+            assert (row["level"], row["class"], row["ratings"]) == (own.level, own.class_, own.ratings)
+            assert row["confidence"] == pytest.approx(own.confidence, abs=1e-4)
