@@ -24,7 +24,9 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
-        except AftertasteError as error:
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader has gone
+        except (AftertasteError, OSError) as error:
             raise click.ClickException(str(error)) from None
 
     @staticmethod

@@ -84,16 +84,16 @@ async def import_file(
     # Each import takes its own share of memory, so a worker runs one at a time.
     if not hasattr(request.app.state, "importing"):
         request.app.state.importing = asyncio.Lock()
-    with tempfile.TemporaryDirectory(prefix="aftertaste-") as folder:
-        path = Path(folder, "upload")
-        try:
+    try:
+        with tempfile.TemporaryDirectory(prefix="aftertaste-") as folder:
+            path = Path(folder, "upload")
             with path.open("wb") as file:
                 async for chunk in request.stream():
                     file.write(chunk)
-        except OSError:
-            raise unavailable("The server has no room for the upload.") from None
-        async with request.app.state.importing:
-            return await asyncio.to_thread(_import, visit.state.store, path, params, scale)
+            async with request.app.state.importing:
+                return await asyncio.to_thread(_import, visit.state.store, path, params, scale)
+    except OSError:
+        raise unavailable("The server has no room for the upload. Set its TMPDIR to a writable folder.") from None
 
 
 def _import(database: Database, path: Path, params: UploadParams, scale: Scale | None) -> Imported | Response:
