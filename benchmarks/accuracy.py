@@ -43,6 +43,7 @@ PLANTED = {
     "slow climbers, strong tastes": {"pace": 40, "taste": 0.35},
     "no effect": {"shift": 0},
     "no effect, mood": {"shift": 0, "mood": 0.2},
+    "most join experienced, few climb far": {"experienced": 0.8, "pace": 80, "stuck": 0.4},
 }
 
 

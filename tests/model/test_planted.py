@@ -36,6 +36,16 @@ def test_planted_levels_and_shifts_are_found(options):
     assert training.validation.mse < 0.97 * training.validation.flat_mse
 
 
+def test_levels_are_found_where_most_people_join_with_experience():
+    """A factor can explain such people's ratings nearly as well, and leave levels that mean nothing."""
+    c, training = trained(experienced=0.8, pace=60, stuck=0.3)
+    model, long = training.snapshot.model, c.timelines.counts[c.timelines.user] >= 50
+    assert spearmanr(training.paths.level[long], c.level[long])[0] > 0.9
+    assert np.polyfit(model.shifts.shift, c.shift, 1)[0] == pytest.approx(1, abs=0.2)
+    next_night = train(c.timelines, c.categories, c.scale, previous=training.snapshot, names=c.item_names)
+    assert np.mean(next_night.paths.level != training.paths.level) < 0.02
+
+
 def test_categories_intervals_hold_their_planted_shifts():
     c, training = trained()
     shifts, members = training.snapshot.model.category_shifts, c.categories

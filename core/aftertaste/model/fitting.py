@@ -14,13 +14,14 @@ from aftertaste.model.items import ItemProblem, curve_basis, solve_items
 from aftertaste.model.knowledge import Calendar, Knowledge
 from aftertaste.model.progression import TO_FIND, TO_KEEP, evidence_of_progression, share_borne_out
 from aftertaste.model.ratings import Timelines
+from aftertaste.model.reclaiming import reclaim
 from aftertaste.model.rule import ITEM_BIAS
 from aftertaste.model.settings import Settings, Term
 from aftertaste.model.sharing import Design, Shared
 from aftertaste.model.survey import Part, Survey, Tally, survey
 from aftertaste.model.tables import item_tables
 from aftertaste.model.tags import Tags
-from aftertaste.model.user_priors import FACTOR_VARIANCE, refit_people
+from aftertaste.model.user_priors import FACTOR_VARIANCE, MOST_LEVEL_VARIANCE, refit_people
 from aftertaste.model.workers import Parts
 
 COLD_ROUNDS = 30
@@ -96,7 +97,8 @@ def fit(
             state.memory = replace(state.memory, evidence=evidence, progression=found, tested_on=int(item_starts[-1]))
             # A new verdict changes what the levels mean, and that should happen in one night, not creep over many.
             rounds = rounds if found == memory.progression else max(rounds, COLD_ROUNDS * bool(start))
-        _refit(state, surveys, tally, warming_up=state.rounds < warm_up)
+        first_heard = state.rounds == warm_up + 1 and state.known.listening and not known.listening
+        _refit(state, surveys, tally, warming_up=state.rounds < warm_up, first_heard=first_heard)
         if state.rounds == warm_up:
             state.known = replace(
                 state.known, listening=settings.levels > 1 and (always_listen or state.memory.progression)
@@ -115,7 +117,8 @@ def fit(
     return state
 
 
-def _refit(state: Fit, surveys: Parts[Survey], tally: Tally, warming_up: bool) -> None:
+def _refit(state: Fit, surveys: Parts[Survey], tally: Tally, warming_up: bool, first_heard: bool) -> None:
+    """`first_heard`: this is the first round in which the ratings had a say in the levels."""
     known, layout, terms = state.known, state.known.layout, state.known.settings.terms
     ratings, basis = int(state.item_starts[-1]), curve_basis(layout, known.ladder.position)
     prior = state.memory.prior.bending(layout, known.listening)
@@ -140,6 +143,10 @@ def _refit(state: Fit, surveys: Parts[Survey], tally: Tally, warming_up: bool) -
         layout, prior, state.design, known.items.counts, state.centres, state.means, state.variances, state.shared
     )
     people = refit_people(known.people, layout, terms, tally, ratings, freedom, known.listening)
+    if first_heard:
+        factors, shift = state.means[:, layout.factors], state.means[:, layout.shifts.start]
+        held = reclaim(factors, shift, known.items.counts, known.people.variance[layout.factors])
+        people.variance[layout.shifts] = np.minimum(people.variance[layout.shifts] + held, MOST_LEVEL_VARIANCE)
     if not warming_up:
         prior = prior.with_shifts_bounded(layout, known.listening or state.memory.progression)
     if warming_up:

@@ -23,8 +23,8 @@ _LEAST_NOISE = 1e-3
 _LEAST_BIAS_VARIANCE = 0.03
 # A shift's weight is how far up the ladder the user is, against others with as many ratings.
 _LEVEL_VARIANCE = 0.04
-# With several classes, it also says which one they are in.
-_CLASS_VARIANCE = 0.15
+# It varies more where people join at every level, or where it also says which of several classes they are in.
+MOST_LEVEL_VARIANCE = 0.15
 
 
 def initial_people(layout: Layout, terms: frozenset[Term]) -> People:
@@ -83,7 +83,8 @@ def refit_people(
     learned = next_variance(np.square(weights - prior).sum(axis=0), trust.sum(axis=0), variance)
     variance[free] = np.maximum(learned, 1e-4)[free]
     variance[USER_BIAS] = max(variance[USER_BIAS], _LEAST_BIAS_VARIANCE)
-    variance[layout.shifts] = (_LEVEL_VARIANCE if layout.classes == 1 else _CLASS_VARIANCE) if listening else 1 / PINNED
+    least = _LEVEL_VARIANCE if layout.classes == 1 else MOST_LEVEL_VARIANCE
+    variance[layout.shifts] = np.maximum(people.variance[layout.shifts], least) if listening else 1 / PINNED
     raw_squares, squares, _, freedom = tally.noise
     noise = max(squares / max(ratings - freedom - item_freedom, ratings / 4), _LEAST_NOISE)
     fitted_noise, raw_noise = max(squares / ratings, _LEAST_NOISE), max(raw_squares / ratings, _LEAST_NOISE)
