@@ -8,7 +8,8 @@ from scipy.stats import spearmanr
 
 from aftertaste.model.arrays import DAY
 from aftertaste.model.categories import Categories
-from aftertaste.model.ratings import History
+from aftertaste.model.ratings import History, Timelines
+from aftertaste.model.scale import Scale
 from aftertaste.model.settings import Settings
 from aftertaste.model.training import fit_model, train
 from aftertaste.simulation.community import simulate
@@ -118,3 +119,22 @@ def test_two_planted_classes_are_recovered():
     advanced = c.final_level >= 3
     agreement = np.mean(paths.ladder[advanced] == c.ladder[advanced])
     assert max(agreement, 1 - agreement) > 0.95
+
+
+def test_classes_with_opposite_shifts_are_not_taken_for_levels():
+    rng, users, items, rows = np.random.default_rng(0), 1_500, 500, []
+    shift, quality = rng.normal(0, 0.6, (2, items))[0], rng.normal(0, 0.3, items)
+    ladder = rng.integers(2, size=users)
+    for user in range(users):
+        order = np.arange(rng.integers(60, 140))
+        item = rng.choice(items, len(order), replace=False)
+        level = np.minimum(4, (order / len(order) * 5 * rng.uniform(0.6, 1.5)).astype(int))
+        rating = 3.3 + rng.normal(0, 0.3) + quality[item] + (-1) ** ladder[user] * shift[item] * level / 4
+        rating = np.clip(rating + rng.normal(0, 0.4, len(order)), 1, 5)
+        time = (1.3e12 + rng.uniform(0, 1e11) + order * 3e8).astype(np.int64)
+        rows.append((np.full(len(order), user), item, rating, time, level))
+    *columns, level = map(np.concatenate, zip(*rows, strict=True))
+    timelines = Timelines.of(*columns, users, items)
+    _, paths = fit_model(timelines, Categories.none(items), Scale(1, 5), Settings(classes=2))
+    assert abs(np.mean(paths.ladder == ladder) - 0.5) > 0.45
+    assert spearmanr(paths.level, level)[0] > 0.9

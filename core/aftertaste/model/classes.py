@@ -1,7 +1,7 @@
 """Where a fit with several classes of progression starts.
 
 From a random start the factors take the classes' differences for fixed tastes. So a model with one class is fitted
-first, and people are grouped by how its errors change as they climb, which a fixed taste cannot explain.
+first, and people are grouped by how their ratings change as they go on, which a fixed taste cannot explain.
 """
 
 import numpy as np
@@ -24,6 +24,8 @@ def split_into_classes(surveys: Parts[Survey], known: Knowledge, means: Floats, 
     scores, sizes = (
         sparse.vstack(pieces, format="csr") for pieces in zip(*surveys.gather(_changes, known), strict=True)
     )
+    common = scores.sum(axis=0) / (sizes.sum(axis=0) + 1 / _SHIFT_VARIANCE)
+    scores = scores - sizes @ sparse.diags_array(common)
     apart = np.zeros((len(means), layout.classes), np.float32)
     if min(scores.shape) > 2 * layout.classes and abs(scores).sum() > 0:
         damp = [sparse.diags_array((sizes.sum(axis=axis) + 10) ** -0.5) for axis in (1, 0)]
@@ -40,18 +42,26 @@ def split_into_classes(surveys: Parts[Survey], known: Knowledge, means: Floats, 
     directions = np.linalg.svd(taken, full_matrices=False)[0][:, : layout.classes - 1]
     lanes = np.zeros((len(means), layout.solved), np.float32)
     lanes[:, ITEM_BIAS], lanes[:, layout.factors] = means[:, ITEM_BIAS], factors - factors @ directions @ directions.T
-    lanes[:, layout.shifts] = known.mean_shift[:, None] + apart + clean
+    lanes[:, layout.shifts] = common[:, None] + apart + clean
     return lanes
 
 
 def _changes(survey: Survey, known: Knowledge) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """Sampled users by items: the residual times how far above their own average level they were, and that squared."""
+    """Sampled users by items: how far along in their own history they were, times the rating's change, and squared.
+
+    The fitted levels' part is put back, since with opposite classes one ladder may have sorted people by class.
+    """
     t, records = survey.part.timelines, survey.records
-    climbed = records[:, CHANCES : CHANCES + known.layout.levels] @ known.ladder.position
-    climbed -= (np.bincount(t.user, climbed, t.users) / np.maximum(t.counts, 1))[t.user]
-    weighted = records[:, WEIGHT] * climbed
+
+    def within_users(values: Floats) -> Floats:
+        centred: Floats = values - (np.bincount(t.user, values, t.users) / np.maximum(t.counts, 1))[t.user]
+        return centred
+
+    climbed = within_users(records[:, CHANCES : CHANCES + known.layout.levels] @ known.ladder.position)
+    along = within_users(known.ladder.expected[survey.part.steps.before])
+    change, weighted = records[:, RESIDUAL] + climbed * known.mean_shift[t.item], records[:, WEIGHT] * along
 
     def matrix(values: Floats) -> sparse.csr_array:
         return sparse.csr_array((values, t.item, t.starts), shape=(t.users, t.items + 1))[survey.part.sampled]
 
-    return matrix(weighted * records[:, RESIDUAL]), matrix(weighted * climbed)
+    return matrix(weighted * change), matrix(weighted * along)
