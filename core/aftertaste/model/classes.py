@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.cluster.vq import kmeans, vq
 from scipy.sparse.linalg import svds
 
-from aftertaste.model.arrays import Floats
+from aftertaste.model.arrays import Doubles, Floats
 from aftertaste.model.knowledge import Knowledge
 from aftertaste.model.layout import Layout
 from aftertaste.model.rule import ITEM_BIAS
@@ -53,15 +53,15 @@ def _changes(survey: Survey, known: Knowledge) -> tuple[sparse.csr_array, sparse
     """
     t, records = survey.part.timelines, survey.records
 
-    def within_users(values: Floats) -> Floats:
-        centred: Floats = values - (np.bincount(t.user, values, t.users) / np.maximum(t.counts, 1))[t.user]
+    def within_users(values: Floats) -> Doubles:
+        centred: Doubles = values - (np.bincount(t.user, values, t.users) / np.maximum(t.counts, 1))[t.user]
         return centred
 
     climbed = within_users(records[:, CHANCES : CHANCES + known.layout.levels] @ known.ladder.position)
     along = within_users(known.ladder.expected[survey.part.steps.before])
     change, weighted = records[:, RESIDUAL] + climbed * known.mean_shift[t.item], records[:, WEIGHT] * along
 
-    def matrix(values: Floats) -> sparse.csr_array:
+    def matrix(values: Doubles) -> sparse.csr_array:
         return sparse.csr_array((values, t.item, t.starts), shape=(t.users, t.items + 1))[survey.part.sampled]
 
     return matrix(weighted * change), matrix(weighted * along)
