@@ -143,7 +143,7 @@ def _refit(state: Fit, surveys: Parts[Survey], tally: Tally, warming_up: bool, f
         layout, prior, state.design, known.items.counts, state.centres, state.means, state.variances, state.shared
     )
     people = refit_people(known.people, layout, terms, tally, ratings, freedom, known.listening)
-    if first_heard:
+    if first_heard and state.memory.progression:
         factors, shift = state.means[:, layout.factors], state.means[:, layout.shifts.start]
         held = reclaim(factors, shift, known.items.counts, known.people.variance[layout.factors])
         people.variance[layout.shifts] = np.minimum(people.variance[layout.shifts] + held, MOST_LEVEL_VARIANCE)
