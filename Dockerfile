@@ -1,9 +1,9 @@
-FROM python:3.11-slim AS build
+FROM python:3.15-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/aftertaste && /opt/aftertaste/bin/pip install --no-cache-dir --constraint constraints.txt .
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 RUN useradd --system --uid 10001 --create-home --home-dir /var/lib/aftertaste aftertaste
 COPY --from=build /opt/aftertaste /opt/aftertaste
 # The user cannot write beside the code, so compiled kernels are kept in its home.
