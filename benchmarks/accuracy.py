@@ -26,12 +26,12 @@ from scipy.stats import spearmanr
 from splits import cut_latest, ndcg_of, read_split
 
 from aftertaste.files.loading import load_ratings
-from aftertaste.model.categories import Categories
-from aftertaste.model.holdout import predict_held_out
-from aftertaste.model.ratings import Timelines
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.data.scale import Scale
 from aftertaste.model.settings import Settings, Term
-from aftertaste.model.training import train
+from aftertaste.model.training.holdout import predict_held_out
+from aftertaste.model.training.run import train
 from aftertaste.simulation.community import simulate
 
 PLANTED = {
@@ -173,7 +173,9 @@ def file(arguments):
     for user in np.flatnonzero(held.counts):
         history, following = past.history(user), held.history(user)
         if len(liked := following.item[following.rating >= history.rating.mean(dtype=np.float64)]):
-            ours = snapshot.ranker.recommend(snapshot.model, snapshot.model.taste(history), int(following.time[0])).item
+            ours = snapshot.ranker.recommend(
+                snapshot.model, snapshot.model.infer_user(history), int(following.time[0])
+            ).item
             popular = np.argsort(np.isin(np.arange(past.items), history.item) * counts.max() - counts)[:10]
             gains.append([ndcg_of(ours, liked), ndcg_of(popular, liked)])
     print_row("", "Aftertaste", "Peer")

@@ -17,8 +17,8 @@ import psutil
 from distributed import LocalCluster
 
 from aftertaste.model.settings import Settings
-from aftertaste.model.training import train
-from aftertaste.model.workers import Here
+from aftertaste.model.training.run import train
+from aftertaste.model.training.shards import Here
 from aftertaste.simulation.community import simulate
 from aftertaste.simulation.recipe import RATEBEER_SIZE
 from aftertaste_trainer.cluster import connect
@@ -84,7 +84,7 @@ def report(label, community, threads, scatter):
 def predictions(training, timelines):
     model, items = training.snapshot.model, np.arange(timelines.items, dtype=np.int32)
     users, at = range(0, timelines.users, 1 + timelines.users // 50), int(timelines.time.max())
-    return np.stack([model.predict(model.taste(timelines.history(user)), items, at) for user in users])
+    return np.stack([model.predict(model.infer_user(timelines.history(user)), items, at) for user in users])
 
 
 def main():

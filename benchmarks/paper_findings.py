@@ -16,11 +16,11 @@ from pathlib import Path
 
 import numpy as np
 
-from aftertaste.model.arrays import DAY
-from aftertaste.model.paper import Penalties, fit_paper, objective, solve_parameters
+from aftertaste.model.paper.fitting import Penalties, fit_paper, objective, solve_parameters
 from aftertaste.model.settings import Settings
 from aftertaste.simulation.community import simulate
 from aftertaste.store.bulk import Community
+from aftertaste.values import DAY
 from aftertaste_cli.commands.evaluate import BENEFITS, NAMES
 from aftertaste_trainer.evaluation.comparison import compare
 from aftertaste_trainer.evaluation.lbfgs import minimise

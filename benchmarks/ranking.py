@@ -15,13 +15,13 @@ from pathlib import Path
 import numpy as np
 from splits import ndcg_of, read_split
 
+from aftertaste.model.data.scale import Scale
 from aftertaste.model.ranking import features as f
 from aftertaste.model.ranking.examples import collect_examples
 from aftertaste.model.ranking.fitting import fit_ranker
 from aftertaste.model.ranking.network import learn_network, prior_network
 from aftertaste.model.ranking.query import Query
-from aftertaste.model.scale import Scale
-from aftertaste.model.training import train
+from aftertaste.model.training.run import train
 from aftertaste.simulation.community import simulate
 from aftertaste.simulation.recipe import RATEBEER_SIZE
 
@@ -46,7 +46,7 @@ def ablate(past, held, categories, names, whole_only, repeats):
         history, following = past.history(user), held.history(user)
         liked = following.item[following.rating >= history.rating.mean(dtype=np.float64)]
         if len(liked):
-            cases.append((model.taste(history), int(following.time[0]), liked))
+            cases.append((model.infer_user(history), int(following.time[0]), liked))
 
     def ndcg(top_ten):
         return np.array([ndcg_of(top_ten(t, at), liked) for t, at, liked in cases])
@@ -113,7 +113,9 @@ def speed(size):
         fit_ranker(*given, tags=model.tags)
         print(f"{label:34}{time.perf_counter() - wall:8.2f} s {time.process_time() - cpu:8.2f} s of CPU")
 
-    tastes = [model.taste(timelines.history(user)) for user in range(0, timelines.users, 1 + timelines.users // 2000)]
+    tastes = [
+        model.infer_user(timelines.history(user)) for user in range(0, timelines.users, 1 + timelines.users // 2000)
+    ]
     now, then = int(timelines.time.max()) + 1000, int(np.median(timelines.time))
     one_category = np.isin(np.arange(model.items), model.categories.owners[model.categories.nums == 0])
     for label, count, ask in [

@@ -5,8 +5,8 @@
 import numpy as np
 import polars as pl
 
-from aftertaste.model.categories import Categories
-from aftertaste.model.ratings import Timelines
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.ratings import Timelines
 
 GAIN = 1 / np.log2(np.arange(10) + 2)
 

@@ -19,11 +19,11 @@ from http_setup import aftertaste, community, in_child, scratch_database
 from races import alternate, print_row, remark, seconds, times_as_long, times_faster
 from scipy import sparse
 
-from aftertaste.model.compiled import cores
-from aftertaste.model.holdout import hold_out_latest
-from aftertaste.model.paper import Penalties, fit_paper, objective, solve_parameters
-from aftertaste.model.ratings import Timelines
-from aftertaste.model.training import train
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.kernels.jit import cores
+from aftertaste.model.paper.fitting import Penalties, fit_paper, objective, solve_parameters
+from aftertaste.model.training.holdout import hold_out_latest
+from aftertaste.model.training.run import train
 from aftertaste.simulation.community import simulate
 from aftertaste.simulation.recipe import AMAZON_MOVIES_SIZE, RATEBEER_SIZE
 from aftertaste.simulation.tables import items_table, ratings_table

@@ -19,7 +19,7 @@ database_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 
 
-def connect(database_url: str | None) -> "Database":
+def connect(database_url: str | None) -> Database:
     """The deployment's database, migrated. Use it in a `with`."""
     from aftertaste.settings import load_config
     from aftertaste.store.database import open_database
@@ -36,7 +36,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Aligned columns of plain text. Control characters in users' text are escaped, so they cannot drive a terminal."""
     cells = [list(header), *([_printable(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in cells)
 
 
 @contextmanager

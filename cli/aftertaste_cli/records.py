@@ -3,13 +3,13 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from aftertaste.files.values import format_time
+from aftertaste.values import format_time
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 
-def as_fields(record: "DataclassInstance") -> dict[str, Any]:
+def as_fields(record: DataclassInstance) -> dict[str, Any]:
     """A record for `--json`, with its times in ISO 8601."""
     return {
         name: format_time(value) if name.endswith("_at") and value is not None else value

@@ -12,8 +12,8 @@ from aftertaste.errors import AftertasteError
 if TYPE_CHECKING:
     from aftertaste.library.fitting import fit
     from aftertaste.library.recommender import Experience, Recommender, load
+    from aftertaste.library.stages import Stages, find_stages
     from aftertaste.simulation.community import simulate
-    from aftertaste.staging import Stages, find_stages
 
 __all__ = ["AftertasteError", "Experience", "Recommender", "Stages", "find_stages", "fit", "load", "simulate"]
 
@@ -24,8 +24,8 @@ _MODULES = {
     "Experience": "library.recommender",
     "Recommender": "library.recommender",
     "simulate": "simulation.community",
-    "find_stages": "staging",
-    "Stages": "staging",
+    "find_stages": "library.stages",
+    "Stages": "library.stages",
 }
 
 

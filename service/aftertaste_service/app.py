@@ -14,11 +14,12 @@ from pydantic import TypeAdapter
 from aftertaste.errors import AftertasteError
 from aftertaste.settings import Config
 from aftertaste_service.dashboard.routes import mount as mount_dashboard
-from aftertaste_service.direct import Shortcut
-from aftertaste_service.logs import RequestLog
-from aftertaste_service.middleware import Observe, OwnSiteOnly
-from aftertaste_service.problems import ProblemDocument, handle_problems
-from aftertaste_service.replies import unpack_examples
+from aftertaste_service.http.direct import Shortcut
+from aftertaste_service.http.logs import RequestLog
+from aftertaste_service.http.middleware import Observe, OwnSiteOnly
+from aftertaste_service.http.problems import ProblemDocument, handle_problems
+from aftertaste_service.http.replies import unpack_examples
+from aftertaste_service.live.state import ServiceState
 from aftertaste_service.routes import (
     experience,
     growth,
@@ -32,7 +33,6 @@ from aftertaste_service.routes import (
     upload,
     users,
 )
-from aftertaste_service.state import ServiceState
 
 # Routes are tried in this order, so the busiest come first.
 ROUTERS = (

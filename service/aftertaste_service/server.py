@@ -15,8 +15,8 @@ from starlette.types import ASGIApp
 
 from aftertaste.errors import AftertasteError
 from aftertaste.settings import Config, load_config
-from aftertaste_service.logs import configuration
-from aftertaste_service.metrics import FOLDER_VARIABLE
+from aftertaste_service.http.logs import configuration
+from aftertaste_service.http.metrics import FOLDER_VARIABLE
 
 _GRACE_SECONDS = 20
 # Longer than load balancers keep an idle connection, so that they never reuse one that is being closed.

@@ -15,12 +15,12 @@ from click.testing import CliRunner
 from distributed import get_worker
 
 from aftertaste.errors import AftertasteError
-from aftertaste.model.categories import Categories
-from aftertaste.model.ratings import Timelines
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.data.scale import Scale
 from aftertaste.model.settings import Settings
-from aftertaste.model.training import train
-from aftertaste.model.workers import Here
+from aftertaste.model.training.run import train
+from aftertaste.model.training.shards import Here
 from aftertaste.simulation.community import simulate
 from aftertaste.store import models, runs
 from aftertaste.store.database import Database
@@ -35,7 +35,7 @@ IMPATIENT = {"distributed.comm.timeouts.connect": "1s"}
 
 def fitted(community, **options):
     """In few rounds, but enough to pass the warm-up and let the ratings move the levels."""
-    with patch.multiple("aftertaste.model.training", COLD_ROUNDS=8, _ROUNDS_AFTER_TRIAL=2):
+    with patch.multiple("aftertaste.model.training.run", COLD_ROUNDS=8, _ROUNDS_AFTER_TRIAL=2):
         return train(community.timelines, community.categories, community.scale, names=community.item_names, **options)
 
 
@@ -43,7 +43,9 @@ def predictions(training, community):
     """Of every item at every level, for a tenth of the users."""
     model, rows = training.snapshot.model, community.timelines
     items, at = np.arange(rows.items, dtype=np.int32), int(rows.time.max())
-    return np.stack([model.by_level(model.taste(rows.history(user)), items, at) for user in range(0, rows.users, 10)])
+    return np.stack(
+        [model.by_level(model.infer_user(rows.history(user)), items, at) for user in range(0, rows.users, 10)]
+    )
 
 
 def assert_same_model(ours, theirs, community):

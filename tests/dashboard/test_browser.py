@@ -5,12 +5,12 @@ from urllib.parse import quote
 
 from playwright.sync_api import expect
 
-from aftertaste.model.model import Model
+from aftertaste.model.served.model import Model
 from aftertaste.simulation.tables import write_files
 from aftertaste.store.errors import DamagedSnapshot
 from aftertaste.store.keys import create_key, revoke_key
 from aftertaste.store.runs import list_runs
-from aftertaste_service.serving import Release
+from aftertaste_service.live.model import Release
 from aftertaste_trainer.scheduler import running_schedule
 from tests.dashboard.browsing import hosted
 from tests.service.deployment import KEY, path, small_community, train_once

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from aftertaste.model.compiled import kernel
+from aftertaste.model.kernels.jit import kernel
 from aftertaste_cli.main import main
 from tests.service.deployment import site_on
 

@@ -9,10 +9,10 @@ import pytest
 import xlsxwriter
 
 from aftertaste.errors import AftertasteError
-from aftertaste.files.columns import ColumnsError
+from aftertaste.files.formats.detect import open_table
 from aftertaste.files.loading import load_ratings
-from aftertaste.files.tables import open_table
-from aftertaste.model.scale import Scale
+from aftertaste.files.parse.columns import ColumnsError
+from aftertaste.model.data.scale import Scale
 from tests.files.samples import EXPECTED, HEADER, RECORDS, ROWS, as_csv, load, rows_of, saved
 
 PLAIN = as_csv()

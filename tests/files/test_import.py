@@ -10,12 +10,10 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
-from aftertaste import exporting
 from aftertaste.errors import AftertasteError
 from aftertaste.files.options import ImportOptions
 from aftertaste.files.writing import write_table
-from aftertaste.importing import import_files
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.scale import Scale
 from aftertaste.store import imports
 from aftertaste.store.database import Database
 from aftertaste.store.items import ItemChange, changed_items, delete_item, get_item, put_items
@@ -23,6 +21,8 @@ from aftertaste.store.ratings import Rating, delete_ratings, page_ratings, post_
 from aftertaste.store.schema import users
 from aftertaste.store.state import Totals, read_state, set_scale, totals
 from aftertaste.store.users import erase_user, user_ids
+from aftertaste.transfer import exporting
+from aftertaste.transfer.importing import import_files
 from aftertaste_cli.main import main
 from tests.files.samples import saved, with_ratings
 
@@ -160,7 +160,7 @@ def test_a_rating_posted_just_before_the_import_reaches_it_is_no_failure(postgre
 
 KILLED = """
 import os, sys
-from aftertaste.importing import import_files
+from aftertaste.transfer.importing import import_files
 from aftertaste.store import imports_items
 from aftertaste.store.database import Database
 apply = imports_items.StagedItems.apply

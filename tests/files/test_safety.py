@@ -12,9 +12,10 @@ import pytest
 import xlsxwriter
 
 from aftertaste.errors import AftertasteError
-from aftertaste.files import ratings, records, source, spool
-from aftertaste.files.table import FAULT, LINE
-from aftertaste.files.tables import open_table
+from aftertaste.files import ratings, spool
+from aftertaste.files.formats import records, source
+from aftertaste.files.formats.detect import open_table
+from aftertaste.files.formats.table import FAULT, LINE
 from tests.files.samples import EXPECTED, load, rows_of, saved, with_ratings
 from tests.files.test_formats import SAVED
 

@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
-from aftertaste import exporting
 from aftertaste.files.writing import write_table
 from aftertaste.store import exports
 from aftertaste.store.keys import create_key
+from aftertaste.transfer import exporting
 from aftertaste_cli.main import main
 from tests.service.deployment import site_on
 

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 from aftertaste.errors import AftertasteError
-from aftertaste.files.times import parse_times
-from aftertaste.files.values import check_id, format_time, parse_time
-from aftertaste.model.scale import Scale
+from aftertaste.files.parse.times import parse_times
+from aftertaste.model.data.scale import Scale
+from aftertaste.values import check_id, format_time, parse_time
 from tests.files.samples import EXPECTED, as_csv, load, rows_of, with_ratings, with_times
 
 WRITERS = {

@@ -6,10 +6,10 @@ import pytest
 from click.testing import CliRunner
 
 from aftertaste.errors import AftertasteError
-from aftertaste.model.arrays import DAY
-from aftertaste.model.ratings import Timelines
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.data.scale import Scale
 from aftertaste.simulation.community import simulate
+from aftertaste.values import DAY
 from aftertaste_cli.main import main
 
 

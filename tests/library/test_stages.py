@@ -8,11 +8,11 @@ from click.testing import CliRunner
 from scipy.optimize import linear_sum_assignment
 
 from aftertaste.errors import AftertasteError
+from aftertaste.library.stages import find_stages
 from aftertaste.model.stages import fitting
 from aftertaste.model.stages.model import Counts, StageModel
 from aftertaste.model.stages.search import search_stages
 from aftertaste.model.stages.sequences import Sequences
-from aftertaste.staging import find_stages
 from aftertaste_cli.main import main
 from tests.library.planted import plant
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from aftertaste.model.ratings import History
+from aftertaste.model.data.ratings import History
 from aftertaste.model.snapshot import FORMAT_VERSION, Snapshot
-from aftertaste.model.training import train
+from aftertaste.model.training.run import train
 from aftertaste.simulation.community import simulate
 
 FOLDER = Path(__file__).with_name("formats")
@@ -20,7 +20,7 @@ HISTORY = History(
 
 
 def replies(snapshot):
-    taste, at = snapshot.model.taste(HISTORY), int(HISTORY.time[-1])
+    taste, at = snapshot.model.infer_user(HISTORY), int(HISTORY.time[-1])
     return {
         "expected.ratings": snapshot.model.by_level(taste, np.arange(-1, 40, dtype=np.int32), at),
         "expected.scores": snapshot.ranker.recommend(snapshot.model, taste, at).score,

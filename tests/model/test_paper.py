@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from aftertaste.model.holdout import hold_out_latest, predict_held_out
-from aftertaste.model.paper import Penalties, fit_paper, objective, solve_parameters
+from aftertaste.model.paper.fitting import Penalties, fit_paper, objective, solve_parameters
+from aftertaste.model.paper.tuning import held_out_error, tune
 from aftertaste.model.settings import Settings
-from aftertaste.model.training import train
-from aftertaste.model.tuning import held_out_error, tune
+from aftertaste.model.training.holdout import hold_out_latest, predict_held_out
+from aftertaste.model.training.run import train
 from aftertaste.simulation.community import simulate
 
 PENALTIES = Penalties(smooth=40, bias=3, factor=5)

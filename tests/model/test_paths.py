@@ -6,9 +6,9 @@ import numba
 import numpy as np
 import pytest
 
-from aftertaste.model.ladder import KINDS, TIED, Ladder
-from aftertaste.model.paths import best_path
-from aftertaste.model.posterior import FREEDOM, level_chances
+from aftertaste.model.kernels.forward_backward import FREEDOM, level_chances
+from aftertaste.model.kernels.viterbi import best_path
+from aftertaste.model.served.level_prior import KINDS, TIED, Ladder
 
 
 def allowed_paths(tied, levels):

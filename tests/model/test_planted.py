@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
-from aftertaste.model.arrays import DAY
-from aftertaste.model.categories import Categories
-from aftertaste.model.ratings import History, Timelines
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.ratings import History, Timelines
+from aftertaste.model.data.scale import Scale
 from aftertaste.model.settings import Settings
-from aftertaste.model.training import fit_model, train
+from aftertaste.model.training.run import fit_model, train
 from aftertaste.simulation.community import simulate
+from aftertaste.values import DAY
 
 
 @cache
@@ -63,7 +63,7 @@ def test_confidence_is_calibrated_and_low_for_a_short_history():
     confidence = training.paths.confidence[t.counts > 0]
     for third in np.array_split(np.argsort(confidence), 3):
         assert right[third].mean() == pytest.approx(confidence[third].mean(), abs=0.08)
-    short = [model.taste(History(*(column[:3] for column in t.history(user)))).confidence for user in range(200)]
+    short = [model.infer_user(History(*(column[:3] for column in t.history(user)))).confidence for user in range(200)]
     assert np.mean(short) < 0.7 < confidence[t.counts[t.counts > 0] > 200].mean()
 
 
@@ -79,7 +79,7 @@ def test_a_newcomers_level_follows_how_they_rate():
     items = np.argsort(-c.item_counts)[:60].astype(np.int32)
     time = c.timelines.time.max() + DAY * np.arange(60)
     tastes = [
-        training.snapshot.model.taste(History(items, c.true_rating(0, items, level).astype(np.float32), time))
+        training.snapshot.model.infer_user(History(items, c.true_rating(0, items, level).astype(np.float32), time))
         for level in (1, 5)
     ]
     assert tastes[0].level <= 2 and tastes[1].level == 5
@@ -88,7 +88,7 @@ def test_a_newcomers_level_follows_how_they_rate():
 def test_everyones_levels_are_what_a_request_would_find():
     c, training = trained()
     for user in range(0, 1_500, 50):
-        taste = training.snapshot.model.taste(c.timelines.history(user))
+        taste = training.snapshot.model.infer_user(c.timelines.history(user))
         assert np.array_equal(taste.path, training.paths.level[c.timelines.user == user])
         assert np.all(np.diff(taste.path) >= 0)
 
@@ -106,11 +106,17 @@ def test_an_item_newer_than_the_model_is_predicted_from_its_category():
     model = training.snapshot.model
     names, order = c.categories.names, np.argsort(model.category_shifts.shift)
     live = model.with_items(Categories.of([[style] for style in [*c.item_styles, names[order[0]], names[order[-1]]]]))
-    taste, at, old = live.taste(c.timelines.history(3)), int(c.timelines.time.max()), np.arange(600, dtype=np.int32)
+    taste, at, old = (
+        live.infer_user(c.timelines.history(3)),
+        int(c.timelines.time.max()),
+        np.arange(600, dtype=np.int32),
+    )
     lager, sour = live.by_level(taste, np.array([600, 601], np.int32), at)
     assert sour[-1] - sour[0] > lager[-1] - lager[0] + 0.5
     assert live.known(np.array([0, 600, -1])).tolist() == [True, False, False]
-    assert np.array_equal(live.predict(taste, old, at), model.predict(model.taste(c.timelines.history(3)), old, at))
+    assert np.array_equal(
+        live.predict(taste, old, at), model.predict(model.infer_user(c.timelines.history(3)), old, at)
+    )
 
 
 def test_two_planted_classes_are_recovered():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from aftertaste.model.ratings import History, Timelines
+from aftertaste.model.data.ratings import History, Timelines
 
 
 def latest_of_each(item, rating, time, at):

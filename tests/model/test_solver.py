@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from aftertaste.model.rule import errors
-from aftertaste.model.solver import PINNED, accumulate, solve
+from aftertaste.model.kernels.rule import errors
+from aftertaste.model.kernels.solver import PINNED, accumulate, solve
 
 
 def problem(seed, lanes, levels):

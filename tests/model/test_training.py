@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from aftertaste.errors import AftertasteError
-from aftertaste.model.categories import Categories
-from aftertaste.model.ratings import History, Timelines
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.ratings import History, Timelines
+from aftertaste.model.data.scale import Scale
 from aftertaste.model.settings import Settings
 from aftertaste.model.snapshot import Snapshot
-from aftertaste.model.training import train
+from aftertaste.model.training.run import train
 from aftertaste.simulation.community import simulate
 
 
@@ -29,7 +29,7 @@ def test_a_snapshot_is_plain_numbers_and_gives_the_same_predictions():
     assert arrays["model.knowledge.items.by_level"].shape[:2] == (81, 5)
     items, history = np.arange(-1, 81, dtype=np.int32), c.timelines.history(1)
     before, after = (
-        m.by_level(m.taste(history), items, 0) for m in (snapshot.model, Snapshot.from_arrays(arrays).model)
+        m.by_level(m.infer_user(history), items, 0) for m in (snapshot.model, Snapshot.from_arrays(arrays).model)
     )
     assert np.array_equal(before, after)
 
@@ -53,7 +53,9 @@ def test_degenerate_communities_give_a_finite_model(users, items, ratings, times
     snapshot = train(timelines, Categories.none(items + 1), Scale(1, 5)).snapshot
     assert snapshot.finite and not snapshot.model.progression
     for history in (timelines.history(0), History.empty()):
-        predicted = snapshot.model.predict(snapshot.model.taste(history), np.arange(items + 1, dtype=np.int32), 10**12)
+        predicted = snapshot.model.predict(
+            snapshot.model.infer_user(history), np.arange(items + 1, dtype=np.int32), 10**12
+        )
         assert predicted == pytest.approx(rating.mean(), abs=0.01 if ratings == "all 4" else 2.5)
 
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from aftertaste.model import corrections
-from aftertaste.model.arrays import DAY, MINUTE
-from aftertaste.model.items import _rows
-from aftertaste.model.knowledge import BEYOND, QUALITY
-from aftertaste.model.mood import FADE, FOREVER
-from aftertaste.model.standing import CALM, FITTED, PRIOR, WEIGHTS
-from aftertaste.model.survey import CHANCES, TARGET, WEIGHT
-from aftertaste.model.training import fit_model
-from aftertaste.model.users import NO_TALLY, read_users
+from aftertaste.model.served import terms as corrections
+from aftertaste.model.served.infer_user import NO_TALLY, read_users
+from aftertaste.model.served.mood import FADE, FOREVER
+from aftertaste.model.served.parameters import BEYOND, QUALITY
+from aftertaste.model.served.user_weights import CALM, FITTED, PRIOR, WEIGHTS
+from aftertaste.model.training.item_step import _rows
+from aftertaste.model.training.run import fit_model
+from aftertaste.model.training.user_step import CHANCES, TARGET, WEIGHT
 from aftertaste.simulation.community import simulate
+from aftertaste.values import DAY, MINUTE
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +64,7 @@ def test_a_users_weights_and_mood_are_generalised_least_squares(fitted):
 
 def test_a_prediction_is_eq_2_plus_the_weighted_terms(fitted):
     model, history = fitted
-    known, taste, fixes = model.knowledge, model.taste(history), model.corrections
+    known, taste, fixes = model.knowledge, model.infer_user(history), model.corrections
     residual = read_users(known.tables, np.array([0, len(history.item)]), *history, NO_TALLY).residual
     items, at, person = np.arange(model.items, dtype=np.int32), int(history.time[-1]) + 90 * MINUTE, taste.person
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from aftertaste.model import training
 from aftertaste.model.snapshot import Snapshot
+from aftertaste.model.training import run as training
 from aftertaste.settings import Config
 from aftertaste.store import models
 from aftertaste.store.database import Database

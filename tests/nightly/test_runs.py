@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from aftertaste.errors import AftertasteError
-from aftertaste.model import training
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.scale import Scale
+from aftertaste.model.training import run as training
 from aftertaste.settings import Config
 from aftertaste.store import models, runs, schema
 from aftertaste.store.bulk import read_community
@@ -34,7 +34,7 @@ def test_a_run_records_itself_and_everyones_level(trained, community):
 
     model, timelines = load_snapshot(trained, 1).model, read_community(trained).timelines
     levels = read_user_levels(trained, 1)
-    assert levels.level.tolist() == [model.taste(timelines.history(user)).level for user in levels.user]
+    assert levels.level.tolist() == [model.infer_user(timelines.history(user)).level for user in levels.user]
     assert levels.ratings.sum() == len(community.timelines)
     found = json.loads(models.read_findings(trained, 1, "people_per_level"))
     assert found["table"]["people"] == run.metrics["people_per_level"]

@@ -4,11 +4,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
-from aftertaste.model.arrays import DAY
 from aftertaste.settings import Config
 from aftertaste.store import runs, schema
 from aftertaste.store.database import Database
 from aftertaste.store.state import read_state
+from aftertaste.values import DAY
 from aftertaste_trainer.scheduler import Scheduler, running_schedule
 from tests.service.deployment import load, until
 

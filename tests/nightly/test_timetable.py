@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from aftertaste.errors import AftertasteError
-from aftertaste.model.arrays import DAY, HOUR, MINUTE, SECOND
 from aftertaste.store.runs import Run, Situation
+from aftertaste.values import DAY, HOUR, MINUTE, SECOND
 from aftertaste_trainer.scheduler import due
 from aftertaste_trainer.timetable import Timetable
 

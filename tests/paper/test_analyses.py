@@ -6,9 +6,9 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from aftertaste.model.arrays import DAY
-from aftertaste.model.ratings import Timelines
+from aftertaste.model.data.ratings import Timelines
 from aftertaste.store.bulk import Review
+from aftertaste.values import DAY
 from aftertaste_trainer.analyses import language
 from aftertaste_trainer.analyses.agreement import AGREE, agreement, experience
 from aftertaste_trainer.analyses.estimates import Estimate, contrast, mean, ratio

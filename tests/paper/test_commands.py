@@ -8,11 +8,11 @@ import pytest
 from click.testing import CliRunner
 
 from aftertaste.charts.community import finding_figures
-from aftertaste.model.outlook import Outlook
-from aftertaste.model.ratings import Timelines
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.data.scale import Scale
+from aftertaste.model.outlook.forecasts import Outlook
 from aftertaste.model.settings import Settings
-from aftertaste.model.training import train
+from aftertaste.model.training.run import train
 from aftertaste.simulation.community import simulate
 from aftertaste.store.bulk import Community, read_community
 from aftertaste.store.database import Database
@@ -152,5 +152,5 @@ def test_nightly_findings_are_json_that_the_dashboard_and_service_can_use():
     outlook, model = Outlook.from_json(findings["outlook"]), training.snapshot.model
     assert outlook.reach_top.auc > outlook.reach_top.activity_auc
     now, seasoned = int(c.timelines.time.max()), np.flatnonzero(c.timelines.counts >= 30)
-    pace = np.array([outlook.of(model.taste(c.timelines.history(user)), now).pace for user in seasoned])
+    pace = np.array([outlook.of(model.infer_user(c.timelines.history(user)), now).pace for user in seasoned])
     assert pace[c.final_level[seasoned] == 1].mean() < 0.25 < 0.5 < pace[c.final_level[seasoned] == 5].mean()

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from aftertaste.errors import AftertasteError
-from aftertaste.model.arrays import DAY
-from aftertaste.model.paper import Penalties, objective, solve_parameters
-from aftertaste.model.ratings import Timelines
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.data.scale import Scale
+from aftertaste.model.paper.fitting import Penalties, objective, solve_parameters
+from aftertaste.model.paper.tuning import tune_flat
 from aftertaste.model.settings import Settings
-from aftertaste.model.tuning import tune_flat
 from aftertaste.simulation.community import simulate
 from aftertaste.store.bulk import Community
+from aftertaste.values import DAY
 from aftertaste_trainer.evaluation.comparison import compare
 from aftertaste_trainer.evaluation.lbfgs import Objective, minimise
 from aftertaste_trainer.evaluation.protocol import held_rows, nearest_rows, normalised, pooled, shuffled_rows

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from aftertaste.model.arrays import DAY
-from aftertaste.model.outlook import SIX_MONTHS, Outlook, Prospects
-from aftertaste.model.outlook_fitting import auc, backtest, fit_outlook
-from aftertaste.model.ratings import History, Timelines
+from aftertaste.model.data.ratings import History, Timelines
+from aftertaste.model.outlook.fitting import auc, backtest, fit_outlook
+from aftertaste.model.outlook.forecasts import SIX_MONTHS, Outlook, Prospects
+from aftertaste.values import DAY
 
 END = 2_000 * DAY
 
@@ -18,7 +18,7 @@ END = 2_000 * DAY
 class LatestRating:
     levels, progression = 5, True
 
-    def taste(self, history):
+    def infer_user(self, history):
         return SimpleNamespace(history=history, expected=history.rating, level=int(history.rating[-1:].sum()))
 
 
@@ -27,7 +27,7 @@ def levels_are_ratings(monkeypatch):
     def find_paths(model, timelines):
         return SimpleNamespace(level=timelines.rating.astype(np.int8), expected=timelines.rating)
 
-    monkeypatch.setattr("aftertaste.model.outlook_fitting.find_paths", find_paths)
+    monkeypatch.setattr("aftertaste.model.outlook.fitting.find_paths", find_paths)
 
 
 def members(level_of, quits):
@@ -45,7 +45,7 @@ def fit(timelines, model=None):
 
 def person(*levels, last=END):
     time = last - 10 * DAY * np.arange(len(levels))[::-1]
-    return LatestRating().taste(History(np.arange(len(levels)), np.array(levels, np.float32), time))
+    return LatestRating().infer_user(History(np.arange(len(levels)), np.array(levels, np.float32), time))
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from aftertaste.model.training import train
+from aftertaste.model.training.run import train
 from aftertaste.simulation.community import simulate
 from tests.service.deployment import community, site, trained_url  # noqa: F401
 
@@ -19,5 +19,5 @@ def trained():
         model=model,
         ranker=ranker,
         now=int(truth.timelines.time.max()) + 10_000,
-        taste=lambda user, at=None: model.taste(truth.timelines.history(user).as_of(at)),
+        taste=lambda user, at=None: model.infer_user(truth.timelines.history(user).as_of(at)),
     )

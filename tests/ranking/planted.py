@@ -4,11 +4,11 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from aftertaste.model.arrays import DAY
-from aftertaste.model.categories import Categories
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.ratings import History, Timelines
+from aftertaste.model.data.scale import Scale
 from aftertaste.model.ranking.fitting import fit_ranker
-from aftertaste.model.ratings import History, Timelines
-from aftertaste.model.scale import Scale
+from aftertaste.values import DAY
 
 START = 1_600_000_000_000
 NOW = START + 5000 * DAY

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from aftertaste.model.arrays import DAY
 from aftertaste.model.ranking import features as f
 from aftertaste.model.ranking import network, scoring, trends
 from aftertaste.model.ranking.neighbours import find_neighbours
 from aftertaste.model.ranking.selection import largest
 from aftertaste.model.ranking.shortlist import SEEDS
 from aftertaste.simulation.community import simulate
+from aftertaste.values import DAY
 
 
 def appeal(weights, x):

@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from aftertaste.model.arrays import DAY
-from aftertaste.model.categories import Categories
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.ratings import History, Timelines
+from aftertaste.model.data.tags import Tags
 from aftertaste.model.ranking.fitting import fit_ranker
 from aftertaste.model.ranking.network import prior_network
 from aftertaste.model.ranking.query import Query
 from aftertaste.model.ranking.ranker import Ranker
 from aftertaste.model.ranking.reasons import Reason, word_reasons
-from aftertaste.model.ratings import History, Timelines
-from aftertaste.model.tags import Tags
+from aftertaste.values import DAY
 from tests.ranking.planted import NOW, START, fitted, history_of, timelines_of
 
 
@@ -24,7 +24,7 @@ def series():
 
 def test_the_next_of_a_series_comes_first_because_of_the_last(series):
     ranker, model = fitted(series)
-    ranked = ranker.recommend(model, model.taste(history_of(range(200, 210))), NOW, Query(limit=5))
+    ranked = ranker.recommend(model, model.infer_user(history_of(range(200, 210))), NOW, Query(limit=5))
     assert set(ranked.item) <= set(range(210, 220))
     assert word_reasons(ranked, "part {}".format, ())[0] == "Because you rated part 209"
 
@@ -33,7 +33,7 @@ def test_a_higher_prediction_breaks_the_order_and_is_given_as_the_reason():
     random = np.random.default_rng(0)
     ranker, model = fitted(timelines_of([random.permutation(40)[:20] for _ in range(200)], 40))
     model.ratings[:], model.ratings[33] = 2, 5
-    ranked = ranker.recommend(model, model.taste(history_of(range(10))), NOW)
+    ranked = ranker.recommend(model, model.infer_user(history_of(range(10))), NOW)
     assert (ranked.item[0], ranked.reason[0]) == (33, Reason.TASTE)
 
 
@@ -45,7 +45,7 @@ def test_loyalty_to_a_category_or_a_maker_is_learned_where_items_are_too_rare_to
     categories = Categories.of([label] if reason == Reason.CATEGORY else [] for label in labels)
     tags = Tags.of(categories, labels if reason == Reason.NAMESAKE else None)
     ranker, model = fitted(timelines, categories, tags=tags)
-    ranked = ranker.recommend(model, model.taste(history_of([5987, 5967, 5947])), NOW, Query(limit=2))
+    ranked = ranker.recommend(model, model.infer_user(history_of([5987, 5967, 5947])), NOW, Query(limit=2))
     assert list(ranked.item % 20) == [7, 7]
     assert set(ranked.reason) == {reason}
     assert all("house7" in words for words in word_reasons(ranked, labels.__getitem__, categories.names))
@@ -58,7 +58,7 @@ def test_a_community_that_follows_releases_gets_those_of_the_moment():
     ranker, model = fitted(timelines)
     for day in (100, 250):
         at = START + day * DAY
-        ranked = ranker.recommend(model, model.taste(history_of([3, 5])), at)
+        ranked = ranker.recommend(model, model.infer_user(history_of([3, 5])), at)
         assert np.median(np.abs(ranked.item - day)) < 10
         assert np.abs(ranker.trending(model, at).item - day).max() < 15
 
@@ -86,7 +86,7 @@ def test_lists_beat_popularity_on_held_out_ratings(trained):
     for user in np.flatnonzero(held.counts):
         history, following = past.history(user), held.history(user)
         at = int(following.time[0])
-        ours += np.isin(ranker.recommend(model, model.taste(history), at).item, following.item).sum()
+        ours += np.isin(ranker.recommend(model, model.infer_user(history), at).item, following.item).sum()
         popular += np.isin(ranker.popular(model, at, Query(exclude=history.item)).item, following.item).sum()
     assert ours > popular
 
@@ -113,12 +113,12 @@ def test_a_few_ratings_give_the_prior_and_a_whole_list(sequences):
     ranker, model = fitted(timelines_of(sequences, 5))
     assert np.array_equal(ranker.network, prior_network())
     for at in (START - 1, START, NOW):
-        ranked = ranker.recommend(model, model.taste(History.empty()), at)
+        ranked = ranker.recommend(model, model.infer_user(History.empty()), at)
         assert sorted(ranked.item) == [0, 1, 2, 3, 4]
         assert np.isfinite(ranked.score).all()
 
 
 def test_ratings_all_made_at_one_time_still_rank_by_who_rated_what(series):
     ranker, model = fitted(Timelines(series.starts, series.item, series.rating, series.time * 0 + START, series.items))
-    ranked = ranker.recommend(model, model.taste(history_of(range(200, 210))), NOW, Query(limit=5))
+    ranked = ranker.recommend(model, model.infer_user(history_of(range(200, 210))), NOW, Query(limit=5))
     assert np.abs(ranked.item - 205).max() < 25

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from aftertaste.model.categories import Categories
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.ratings import History
 from aftertaste.model.ranking.query import Query
 from aftertaste.model.ranking.reasons import Reason, named_items, word_reasons
-from aftertaste.model.ratings import History
 from tests.ranking.planted import NOW, FixedRatings, fitted, history_of, timelines_of
 
 EVERYTHING = Query(limit=10_000)
@@ -17,7 +17,7 @@ def lister(request, trained):
     """A list as a function of the query, and the items that it must leave out."""
     ranker, model, now = trained.ranker, trained.model, trained.now
     then = int(np.median(trained.truth.timelines.history(7).time))
-    taste, earlier, stranger = trained.taste(7), trained.taste(7, then), model.taste(History.empty())
+    taste, earlier, stranger = trained.taste(7), trained.taste(7, then), model.infer_user(History.empty())
     return {
         "personal": (lambda query: ranker.recommend(model, taste, now, query), taste.history.item),
         "past": (lambda query: ranker.recommend(model, earlier, then, query), earlier.history.item),
@@ -106,7 +106,7 @@ def test_reasons_are_true(trained):
 
 def test_a_stranger_gets_popular_well_rated_items(trained):
     model = trained.model
-    ranked = trained.ranker.recommend(model, model.taste(History.empty()), trained.now)
+    ranked = trained.ranker.recommend(model, model.infer_user(History.empty()), trained.now)
     assert model.counts[ranked.item].min() > np.median(model.counts)
     assert model.means[ranked.item].mean() > trained.truth.timelines.rating.mean()
     assert set(word_reasons(ranked, str, ())) <= {"Popular", "Trending", "Well rated", "New here", "Suits level 1"}
@@ -114,7 +114,7 @@ def test_a_stranger_gets_popular_well_rated_items(trained):
 
 def test_opposite_ratings_of_the_same_items_give_different_lists(trained):
     items, ratings = np.argsort(-trained.model.counts)[:10], np.array([1, 5] * 5)
-    one, other = (trained.model.taste(history_of(items, r)) for r in (ratings, 6 - ratings))
+    one, other = (trained.model.infer_user(history_of(items, r)) for r in (ratings, 6 - ratings))
     lists = [set(trained.ranker.recommend(trained.model, taste, trained.now).item) for taste in (one, other)]
     assert lists[0] != lists[1]
 
@@ -131,7 +131,7 @@ def test_variety_and_similar_items_in_a_community_of_separate_circles():
     timelines = timelines_of([user % 4 + 4 * random.permutation(30)[:8] for user in range(100)], 120)
     ranker, model = fitted(timelines, Categories.of([str(item % 8)] for item in range(120)))
     assert set(ranker.similar(model, 6).item % 4) == {2}
-    taste = model.taste(History.empty())
+    taste = model.infer_user(History.empty())
     model.ratings[:], model.ratings[::8] = 2.5, 5
     plain, varied = (ranker.recommend(model, taste, NOW, Query(variety=variety)).item for variety in (False, True))
     assert len(set(varied % 8)) > len(set(plain % 8))
@@ -141,7 +141,7 @@ def test_variety_and_similar_items_in_a_community_of_separate_circles():
 def test_items_newer_than_the_snapshot_fill_a_list_in_number_order_after_a_huge_history():
     ranker, _ = fitted(timelines_of([[0, 1, 2], [1, 2, 3]], 4))
     model = FixedRatings(Categories.none(30_035))
-    taste = model.taste(history_of([*range(30_000), -1]))
+    taste = model.infer_user(history_of([*range(30_000), -1]))
     pages = [ranker.recommend(model, taste, NOW, Query(offset=offset)).item for offset in range(0, 40, 10)]
     assert np.concatenate(pages).tolist() == list(range(30_000, 30_035))
     assert len(ranker.similar(model, 30_001).item) == 10

@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aftertaste.model.categories import Categories
+from aftertaste.model.data.categories import Categories
+from aftertaste.queries.catalogue import Catalogue
 from aftertaste.store.items import Item, ItemChanges
-from aftertaste_service.catalogue import Catalogue
 from tests.service.deployment import site_on
 
 USER = "user-001"

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from aftertaste_service import limits
+from aftertaste_service.http import limits
 from tests.service.deployment import path, site_on
 
 JSON = {"Content-Type": "application/json"}

@@ -44,7 +44,7 @@ def test_one_number_through_the_list_the_predictions_and_the_model(shared, commu
     batch = shared.client.post("/predictions", json={"pairs": pairs, "at": at}).json()["items"]
     model = load_snapshot(shared.store, 1).model
     nums = np.array([community.item_ids.index(item) for item in items], np.int32)
-    direct = np.clip(model.predict(model.taste(community.timelines.history(3).as_of(at)), nums, at), 1, 5)
+    direct = np.clip(model.predict(model.infer_user(community.timelines.history(3).as_of(at)), nums, at), 1, 5)
     for rows in (listed, single, batch[::2]):
         assert [row["predicted_rating"] for row in rows] == pytest.approx(direct, abs=1e-5)
     assert [{"user": row["user"], "item": row["item"]} for row in batch] == pairs

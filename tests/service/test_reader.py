@@ -2,12 +2,12 @@ import asyncio
 
 import numpy as np
 
-from aftertaste.model.ratings import History
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.ratings import History
+from aftertaste.model.data.scale import Scale
 from aftertaste.store.ratings import Rating, post_ratings
 from aftertaste.store.serving import Reader
 from aftertaste.store.state import read_state, set_scale
-from aftertaste_service.users import User, UserCache
+from aftertaste_service.live.users import User, UserCache
 
 
 def test_reads_that_share_a_trip_each_get_their_own_user(database):

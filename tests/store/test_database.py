@@ -5,7 +5,7 @@ import psycopg
 import pytest
 
 from aftertaste.errors import AftertasteError
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.scale import Scale
 from aftertaste.settings import load_config
 from aftertaste.store.database import Database
 from aftertaste.store.errors import Conflict, DatabaseUnavailable

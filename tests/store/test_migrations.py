@@ -9,7 +9,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import MetaData, inspect
 
 from aftertaste.errors import AftertasteError
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.scale import Scale
 from aftertaste.store import items, keys, levels, models, ratings, runs, schema, snapshots, state, users
 from aftertaste.store.database import Database
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.scale import Scale
 from aftertaste.store import models, runs, schema, snapshots
 from aftertaste.store.errors import Conflict, DamagedSnapshot, NotFound
 from aftertaste.store.levels import UserLevels, read_user_levels

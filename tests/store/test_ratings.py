@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from aftertaste.errors import AftertasteError
-from aftertaste.model.arrays import DAY
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.scale import Scale
 from aftertaste.store import bulk, schema
 from aftertaste.store.database import now
 from aftertaste.store.errors import InvalidRating
@@ -14,6 +13,7 @@ from aftertaste.store.numbering import number_items, number_users
 from aftertaste.store.ratings import Posted, Rating, delete_ratings, page_ratings, post_ratings
 from aftertaste.store.state import Totals, set_scale, totals
 from aftertaste.store.users import erase_user, erased_until, export_user, search_users, user_ids, user_num
+from aftertaste.values import DAY
 
 JANUARY, FEBRUARY = 1_704_067_200_000, 1_706_745_600_000
 ODD_IDS = ["007", "7", "AC/DC", "Kölsch", "酒", "50%", "a_b", "it's", '"', "{a,b}", "NULL", " ", "\\", "🍺" * 256]

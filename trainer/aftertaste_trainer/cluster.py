@@ -20,10 +20,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from aftertaste.errors import AftertasteError
-from aftertaste.model.arrays import Longs
-from aftertaste.model.compiled import ranges
-from aftertaste.model.ratings import Timelines
-from aftertaste.model.workers import ROWS_AT_ONCE, Scatter
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.kernels.arrays import Longs
+from aftertaste.model.kernels.jit import ranges
+from aftertaste.model.training.shards import ROWS_AT_ONCE, Scatter
 
 try:
     from dask import config as dask_config
@@ -94,10 +94,10 @@ def split(timelines: Timelines, count: int) -> Iterator[Timelines]:
 class Shards:
     """`Parts` on the workers. It holds only how they are made, so it outlives any worker."""
 
-    def __init__(self, cluster: "_Cluster", threads: int | None, make: Callable[["_Crew"], list[Future[Any]]]) -> None:
+    def __init__(self, cluster: _Cluster, threads: int | None, make: Callable[[_Crew], list[Future[Any]]]) -> None:
         self._cluster, self._threads, self._make = cluster, threads, make
 
-    def map(self, function: Callable[..., Any], *arguments: Any) -> "Shards":
+    def map(self, function: Callable[..., Any], *arguments: Any) -> Shards:
         call = tasks.pack((function, arguments))
         return Shards(self._cluster, self._threads, lambda crew: crew.apply(self._with(crew), call))
 
@@ -130,7 +130,7 @@ class Shards:
 
         return self._cluster.survive(step)
 
-    def _with(self, crew: "_Crew") -> list[Future[Any]]:
+    def _with(self, crew: _Crew) -> list[Future[Any]]:
         if self not in crew.held:
             crew.held[self] = self._make(crew)
         return crew.held[self]

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from aftertaste.model.arrays import Longs
-from aftertaste.model.compiled import cores, kernel
-from aftertaste.model.lanes import aligned
+from aftertaste.model.kernels.arrays import Longs
+from aftertaste.model.kernels.jit import cores, kernel
+from aftertaste.model.kernels.simd import aligned
 
 # A pickle, then the bytes of each array in it.
 Parcel = list[NDArray[np.uint8]]

@@ -20,9 +20,9 @@ from aftertaste_trainer.gate import objection
 from aftertaste_trainer.lease import Progress, leased
 
 if TYPE_CHECKING:
-    from aftertaste.model.ratings import Timelines
-    from aftertaste.model.training import Training
-    from aftertaste.model.workers import Scatter
+    from aftertaste.model.data.ratings import Timelines
+    from aftertaste.model.training.run import Training
+    from aftertaste.model.training.shards import Scatter
 
 _WAIT_SECONDS = 0.2
 _FITTING_FROM, _FITTING_TO = 0.1, 0.9  # as shares of the whole run
@@ -78,7 +78,7 @@ def _fit(
         # Importing the model's libraries takes about as long as the database takes to send all that.
         from aftertaste.model.settings import Settings
         from aftertaste.model.snapshot import FORMAT_VERSION
-        from aftertaste.model.training import train
+        from aftertaste.model.training.run import train
         from aftertaste_trainer.analyses.nightly import nightly_findings
 
         previous = None
@@ -113,24 +113,24 @@ def _fit(
         return models.Candidate(packed.result(), levels, findings, metrics), finite
 
 
-def _workers(config: Config) -> "AbstractContextManager[Scatter]":
+def _workers(config: Config) -> AbstractContextManager[Scatter]:
     if config.dask_scheduler:
         from aftertaste_trainer.cluster import connect
 
         return connect(config.dask_scheduler)
-    from aftertaste.model.workers import Here
+    from aftertaste.model.training.shards import Here
 
     return nullcontext(Here)
 
 
-def _user_levels(timelines: "Timelines", training: "Training") -> UserLevels:
+def _user_levels(timelines: Timelines, training: Training) -> UserLevels:
     paths, user = training.paths, np.flatnonzero(timelines.counts).astype(np.int32)
     level = paths.level[timelines.starts[user + 1] - 1]
     ratings = timelines.counts[user].astype(np.int32)
     return UserLevels(user, level, paths.ladder[user], paths.confidence[user], ratings, paths.taste[user])
 
 
-def _metrics(timelines: "Timelines", training: "Training", levels: UserLevels) -> dict[str, Any]:
+def _metrics(timelines: Timelines, training: Training, levels: UserLevels) -> dict[str, Any]:
     model, validation = training.snapshot.model, training.validation
     errors = {name: getattr(validation, name, None) for name in ("mse", "flat_mse", "se")}
     return {

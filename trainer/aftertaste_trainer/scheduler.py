@@ -16,10 +16,10 @@ from datetime import UTC, datetime
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from aftertaste.errors import AftertasteError
-from aftertaste.model.arrays import MINUTE, SECOND
 from aftertaste.settings import Config
 from aftertaste.store import runs
 from aftertaste.store.database import Database
+from aftertaste.values import MINUTE, SECOND
 from aftertaste_trainer.timetable import Timetable
 
 logger = logging.getLogger("aftertaste.schedule")

@@ -8,7 +8,7 @@ from apscheduler.triggers.combining import OrTrigger
 from apscheduler.triggers.cron import CronTrigger
 
 from aftertaste.errors import AftertasteError
-from aftertaste.model.arrays import SECOND
+from aftertaste.values import SECOND
 
 _DAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 _LARGEST_CLOCK_CHANGE = timedelta(hours=2)
@@ -20,7 +20,7 @@ class Timetable:
     def __init__(self, cron: str, timezone: str) -> None:
         try:
             self._zone = ZoneInfo(timezone)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
+        except ZoneInfoNotFoundError, ValueError, OSError:
             raise AftertasteError(
                 f"AFTERTASTE_TIMEZONE takes a name such as Europe/Berlin; got {timezone!r}."
             ) from None

@@ -29,7 +29,8 @@ def command(port: int, host: str, folder: Path | None) -> None:
     from logging.config import dictConfig
 
     from aftertaste.settings import Config
-    from aftertaste_service import logs, server
+    from aftertaste_service import server
+    from aftertaste_service.http import logs
     from aftertaste_trainer.scheduler import running_schedule
 
     port = server.check_address(host, port)
@@ -55,13 +56,13 @@ def _made(folder: Path) -> Path:
     return folder.resolve()
 
 
-def _prepare(config: "Config") -> str:
+def _prepare(config: Config) -> str:
     """Simulate and train, unless an earlier start has. Returns a user who is worth looking at."""
-    from aftertaste.importing import import_files
     from aftertaste.simulation.community import simulate
     from aftertaste.simulation.tables import items_table, ratings_table
     from aftertaste.store.database import open_database
     from aftertaste.store.state import read_state
+    from aftertaste.transfer.importing import import_files
     from aftertaste_trainer.nightly import train_now
 
     community = simulate()

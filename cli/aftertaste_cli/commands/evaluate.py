@@ -82,8 +82,8 @@ def command(
     show(comparison.to_json() | {"aspect": aspect}, as_json, _describe(comparison))
 
 
-def _describe(comparison: "Comparison") -> str:
-    from aftertaste.files.values import format_time
+def _describe(comparison: Comparison) -> str:
+    from aftertaste.values import format_time
 
     models = []
     for name, mse in comparison.mse.items():

@@ -22,10 +22,10 @@ def command(what: str, file: str, limit: int, at: str | None, database_url: str 
 
     from functools import partial
 
-    from aftertaste import exporting
-    from aftertaste.files.values import parse_time
     from aftertaste.files.writing import write_table
     from aftertaste.store.state import read_state
+    from aftertaste.transfer import exporting
+    from aftertaste.values import parse_time
 
     with connect(database_url) as database, progress_bar() as bar:
         progress = partial(bar, f"Writing {what}")

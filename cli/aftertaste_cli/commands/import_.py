@@ -51,10 +51,10 @@ def command(
     import signal
     from dataclasses import asdict
 
-    from aftertaste.files.columns import parse_columns
     from aftertaste.files.options import ImportOptions
-    from aftertaste.importing import import_files
-    from aftertaste.model.scale import Scale
+    from aftertaste.files.parse.columns import parse_columns
+    from aftertaste.model.data.scale import Scale
+    from aftertaste.transfer.importing import import_files
 
     options = ImportOptions(
         columns=parse_columns(columns),

@@ -15,7 +15,7 @@ def command(text: str | None, database_url: str | None, as_json: bool) -> None:
 
     Stored ratings are not converted, so a new scale must hold them all.
     """
-    from aftertaste.model.scale import Scale
+    from aftertaste.model.data.scale import Scale
     from aftertaste.store.state import read_state, set_scale
 
     wanted = None if text is None else Scale.parse(text)

@@ -25,7 +25,8 @@ def command(
     from logging.config import dictConfig
 
     from aftertaste.settings import load_config
-    from aftertaste_service import logs, server
+    from aftertaste_service import server
+    from aftertaste_service.http import logs
     from aftertaste_trainer.scheduler import running_schedule
 
     config = load_config(host=host, port=port, workers=workers, database_url=database_url)
@@ -37,7 +38,7 @@ def command(
         server.serve(config)
 
 
-def _show_first_key(config: "Config") -> None:
+def _show_first_key(config: Config) -> None:
     """On a terminal only: anywhere else the key would end up in a log."""
     from aftertaste.store.database import Database
     from aftertaste.store.errors import DatabaseUnavailable

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.scale import Scale
 from aftertaste.simulation.recipe import Recipe
 from aftertaste_cli.options import json_option, show
 

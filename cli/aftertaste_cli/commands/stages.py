@@ -29,9 +29,9 @@ def command(events: Path, out: Path, page: Path | None, columns: str | None, as_
     EVENTS has a row for each event (a case, an activity and a time), or a row for each sequence with its events in
     one cell. No ratings or database are needed.
     """
-    from aftertaste.files.columns import parse_columns
+    from aftertaste.files.parse.columns import parse_columns
     from aftertaste.files.writing import write_table
-    from aftertaste.staging import find_stages
+    from aftertaste.library.stages import find_stages
 
     out, page = _outputs(events, out, page)
     with progress_bar() as progress:

@@ -1,7 +1,7 @@
 """Training runs."""
 
 from aftertaste.charts.style import Column, Figure, axis, dates, figure, line
-from aftertaste.model.arrays import DAY
+from aftertaste.values import DAY
 
 
 def run_errors(time: Column, mse: Column, flat_mse: Column) -> Figure:

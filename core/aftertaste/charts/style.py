@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aftertaste.model.arrays import Longs
+from aftertaste.model.kernels.arrays import Longs
 
 Figure = dict[str, Any]
 Trace = dict[str, Any]

@@ -23,7 +23,7 @@ from aftertaste.charts.style import (
     text,
     thin,
 )
-from aftertaste.model.arrays import Longs
+from aftertaste.model.kernels.arrays import Longs
 
 SHIFT = "Shift: experts minus beginners"
 MOST_HIGHLIGHTS = 200

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from aftertaste.files.columns import Role, columns_error, match_columns, vocabulary
-from aftertaste.files.table import FAULT, LINE, FileError, ReadOptions, Table
-from aftertaste.files.tables import open_table
-from aftertaste.files.times import DateOrder, parse_times
+from aftertaste.files.formats.detect import open_table
+from aftertaste.files.formats.table import FAULT, LINE, FileError, ReadOptions, Table
+from aftertaste.files.parse.columns import Role, columns_error, match_columns, vocabulary
+from aftertaste.files.parse.times import DateOrder, parse_times
 from aftertaste.model.stages.sequences import Sequences
 
 MOST_KINDS = 10_000

@@ -5,14 +5,14 @@ from typing import Any
 
 import polars as pl
 
-from aftertaste.files import cells
-from aftertaste.files.columns import match_columns, vocabulary
+from aftertaste.files.formats.detect import open_table
+from aftertaste.files.formats.table import FAULT, LINE, Table
 from aftertaste.files.options import ImportOptions
+from aftertaste.files.parse import cells
+from aftertaste.files.parse.columns import match_columns, vocabulary
+from aftertaste.files.parse.roles import EXPORTED_ITEMS, ITEM_ROLES
 from aftertaste.files.reading import Check, Reading, with_first_fault
-from aftertaste.files.roles import EXPORTED_ITEMS, ITEM_ROLES
 from aftertaste.files.spool import Spool
-from aftertaste.files.table import FAULT, LINE, Table
-from aftertaste.files.tables import open_table
 
 # A null field says nothing, and leaves what is stored. Categories are `|`-separated, and "" is none.
 ITEM_SCHEMA = pl.Schema({"item": pl.String(), "name": pl.String(), "categories": pl.String(), "hidden": pl.Boolean()})

@@ -12,8 +12,8 @@ from aftertaste.files.options import ImportOptions
 from aftertaste.files.ratings import KEY, read_ratings
 from aftertaste.files.reading import Reading
 from aftertaste.files.spool import Spool
-from aftertaste.model.arrays import Bools, Doubles, Longs, Nums
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.scale import Scale
+from aftertaste.model.kernels.arrays import Bools, Doubles, Longs, Nums
 
 
 @dataclass(frozen=True)

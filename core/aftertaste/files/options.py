@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from aftertaste.files.table import ReadOptions
-from aftertaste.files.times import DateOrder
-from aftertaste.model.scale import Scale
+from aftertaste.files.formats.table import ReadOptions
+from aftertaste.files.parse.times import DateOrder
+from aftertaste.model.data.scale import Scale
 
 
 @dataclass(frozen=True, kw_only=True)

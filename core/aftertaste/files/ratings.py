@@ -13,22 +13,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from aftertaste.files import cells
-from aftertaste.files.aspects import read_aspects
-from aftertaste.files.columns import vocabulary
+from aftertaste.files.first_pass import Survey
+from aftertaste.files.formats.detect import open_table
+from aftertaste.files.formats.table import Progress
 from aftertaste.files.items import ITEM_SCHEMA
 from aftertaste.files.options import ImportOptions
+from aftertaste.files.parse import cells
+from aftertaste.files.parse.aspects import read_aspects
+from aftertaste.files.parse.columns import vocabulary
+from aftertaste.files.parse.roles import RATING_ROLES
+from aftertaste.files.parse.scales import Scaling
+from aftertaste.files.parse.times import TimeStyle, read_times
 from aftertaste.files.reading import ERASED, Check, Reading, with_first_fault
-from aftertaste.files.roles import RATING_ROLES
-from aftertaste.files.scales import Scaling
 from aftertaste.files.spool import Spool
-from aftertaste.files.survey import Survey
-from aftertaste.files.table import Progress
-from aftertaste.files.tables import open_table
-from aftertaste.files.times import TimeStyle, read_times
-from aftertaste.files.values import EARLIEST, FUTURE_ALLOWANCE, now
-from aftertaste.model.arrays import Longs, Nums
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.scale import Scale
+from aftertaste.model.kernels.arrays import Longs, Nums
+from aftertaste.values import EARLIEST, FUTURE_ALLOWANCE, now
 
 KEY = ("user", "item", "time")
 DETAILS = ("aspects", "text", "helpful", "votes")

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from aftertaste.files.formats.table import LINE, FileError, Table
 from aftertaste.files.spool import Spool
 from aftertaste.files.summary import FileAccount, Rejected
-from aftertaste.files.table import LINE, FileError, Table
 
 # Which rows are bad, why, and the cell to show.
 Check = tuple[pl.Expr, str | pl.Expr, pl.Expr]
@@ -35,7 +35,7 @@ class Reading:
     examples: list[Rejected] = field(default_factory=list)
 
     @classmethod
-    def of(cls, table: Table, columns: dict[str, str]) -> "Reading":
+    def of(cls, table: Table, columns: dict[str, str]) -> Reading:
         return cls(table.name, table.layout, table.columns, columns, table.notes)
 
     @property

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from aftertaste.files.table import FileError
+from aftertaste.files.formats.table import FileError
 
 MEMORY_BYTES = 48 * 2**20
 

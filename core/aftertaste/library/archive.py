@@ -12,8 +12,8 @@ import numpy as np
 from aftertaste.errors import AftertasteError
 from aftertaste.files.writing import draft_of
 from aftertaste.library.site import Items, Users
-from aftertaste.model.outlook import Outlook
-from aftertaste.model.ratings import History
+from aftertaste.model.data.ratings import History
+from aftertaste.model.outlook.forecasts import Outlook
 from aftertaste.model.snapshot import FORMAT_VERSION, Snapshot
 
 _ARCHIVE_VERSION = 1
@@ -65,5 +65,5 @@ def read_archive(path: Path) -> Fitted:
             return Fitted(snapshot, Outlook.from_json(header["outlook"]), items, users, header["training"])
     except OSError as error:
         raise AftertasteError(f"Cannot read {path}: {error.strerror or error}.") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError):
+    except zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError:
         raise AftertasteError(f"{path} is damaged, or is not a model saved by Aftertaste.") from None

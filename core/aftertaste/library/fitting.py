@@ -9,17 +9,17 @@ import numpy as np
 from aftertaste.errors import AftertasteError
 from aftertaste.files.loading import Loaded, load_ratings
 from aftertaste.files.options import ImportOptions
-from aftertaste.files.times import DateOrder
+from aftertaste.files.parse.times import DateOrder
 from aftertaste.library.archive import Fitted
 from aftertaste.library.frames import Frames, kind_of
 from aftertaste.library.recommender import Recommender
 from aftertaste.library.site import Items, Users
-from aftertaste.model.categories import Categories
-from aftertaste.model.outlook_fitting import fit_outlook
-from aftertaste.model.ratings import History, Timelines, group
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.ratings import History, Timelines, group
+from aftertaste.model.data.scale import Scale
+from aftertaste.model.outlook.fitting import fit_outlook
 from aftertaste.model.settings import Settings
-from aftertaste.model.training import train
+from aftertaste.model.training.run import train
 
 
 def fit(

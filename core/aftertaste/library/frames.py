@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from aftertaste.errors import AftertasteError
-from aftertaste.model.arrays import Longs
+from aftertaste.model.kernels.arrays import Longs
 
 Frames = Literal["pandas", "polars"]
 # A pandas or a polars data frame.

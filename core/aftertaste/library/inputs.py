@@ -11,14 +11,14 @@ import numpy as np
 import polars as pl
 
 from aftertaste.errors import AftertasteError
-from aftertaste.files.columns import match_columns, vocabulary
-from aftertaste.files.roles import RATING_ROLES
-from aftertaste.files.tables import open_table
-from aftertaste.files.times import parse_times
-from aftertaste.files.values import parse_time
+from aftertaste.files.formats.detect import open_table
+from aftertaste.files.parse.columns import match_columns, vocabulary
+from aftertaste.files.parse.roles import RATING_ROLES
+from aftertaste.files.parse.times import parse_times
 from aftertaste.library.site import Items, id_text
-from aftertaste.model.ratings import History
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.ratings import History
+from aftertaste.model.data.scale import Scale
+from aftertaste.values import parse_time
 
 Moment = str | int | float | date | np.datetime64 | None
 

@@ -12,17 +12,17 @@ import numpy as np
 import polars as pl
 
 from aftertaste.errors import AftertasteError
-from aftertaste.files.values import now
 from aftertaste.library.archive import Fitted, read_archive, write_archive
 from aftertaste.library.frames import Frame, Frames, as_kind, instants, kind_of
 from aftertaste.library.inputs import Moment, given_history, milliseconds, read_columns
 from aftertaste.library.site import Users, id_text, listed
-from aftertaste.model.arrays import Doubles, Floats, Nums
-from aftertaste.model.everyone import find_paths
-from aftertaste.model.model import Taste
+from aftertaste.model.kernels.arrays import Doubles, Floats, Nums
 from aftertaste.model.ranking import growth
 from aftertaste.model.ranking.query import Query, Ranked
 from aftertaste.model.ranking.reasons import word_reasons
+from aftertaste.model.served.everyone import find_paths
+from aftertaste.model.served.model import UserState
+from aftertaste.values import now
 
 
 @dataclass(frozen=True, eq=False)
@@ -263,7 +263,7 @@ class Recommender:
     def _by_shift(self) -> Nums:
         return np.argsort(-self._model.shifts.shift, kind="stable").astype(np.int32)
 
-    def _taste(self, user: Any, cut: int | None) -> Taste:
+    def _taste(self, user: Any, cut: int | None) -> UserState:
         if hasattr(user, "items") or hasattr(user, "columns"):
             history = given_history(user, self._items, self._model.scale, now() if cut is None else cut)
         elif isinstance(user, str | int | float | np.generic | UUID):
@@ -272,9 +272,9 @@ class Recommender:
             raise AftertasteError(
                 f"A user is one id, {{item: rating}} or a data frame of ratings; got a {type(user).__name__}."
             )
-        return self._model.taste(history.as_of(cut))
+        return self._model.infer_user(history.as_of(cut))
 
-    def _known_taste(self, user: Any, cut: int | None) -> Taste:
+    def _known_taste(self, user: Any, cut: int | None) -> UserState:
         if not len((taste := self._taste(user, cut)).history.item):
             whose = f"The user {id_text(user)!r}" if np.isscalar(user) else "This user"
             raise AftertasteError(f"{whose} has no ratings{'' if cut is None else ' by then'} that the model knows of.")

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from aftertaste.errors import AftertasteError
-from aftertaste.model.arrays import Bools, Longs, Nums
-from aftertaste.model.categories import Categories
-from aftertaste.model.ratings import History, Timelines
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.ratings import History, Timelines
+from aftertaste.model.kernels.arrays import Bools, Longs, Nums
 
 
 def id_text(value: object) -> str:
@@ -94,7 +94,7 @@ class Users:
     ratings: History
 
     @classmethod
-    def nobody(cls) -> "Users":
+    def nobody(cls) -> Users:
         return cls([], np.zeros(1, np.int64), History.empty())
 
     def history(self, user: object) -> History:

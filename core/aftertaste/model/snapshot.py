@@ -12,11 +12,11 @@ from typing import Any, get_origin, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
-from aftertaste.model.beginning import ItemLanes
-from aftertaste.model.model import Model
+from aftertaste.model.kernels.sweeps import Penalties
 from aftertaste.model.ranking.ranker import Ranker
+from aftertaste.model.served.model import Model
 from aftertaste.model.settings import Term
-from aftertaste.model.sweeps import Penalties
+from aftertaste.model.training.initialise import ItemLanes
 
 FORMAT_VERSION = 1
 
@@ -44,7 +44,7 @@ class Snapshot:
         return arrays | {_RANKER + name: array for name, array in self.ranker.to_arrays().items()}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Snapshot":
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Snapshot:
         leaves = json.loads(arrays[_SMALL].tobytes()) | {name: np.asarray(array) for name, array in arrays.items()}
         ranker = {name.removeprefix(_RANKER): leaves[name] for name in arrays if name.startswith(_RANKER)}
         return cls(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aftertaste.model.arrays import Nums
+from aftertaste.model.kernels.arrays import Nums
 
 # How much of an acquired taste each style is made to be. Only the relative sizes matter.
 STYLES = {

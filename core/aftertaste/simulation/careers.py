@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aftertaste.model.arrays import DAY, MINUTE, SECOND, Bools, Doubles, Levels, Longs, Nums
+from aftertaste.model.kernels.arrays import Bools, Doubles, Levels, Longs, Nums
 from aftertaste.simulation.recipe import Recipe
+from aftertaste.values import DAY, MINUTE, SECOND
 
 OPENING = 1_420_070_400_000  # 2015-01-01
 CLOSING = 1_735_689_600_000  # 2025-01-01
@@ -34,7 +35,7 @@ class Careers:
     change_times: Longs
 
     @classmethod
-    def draw(cls, recipe: Recipe, rng: np.random.Generator) -> "Careers":
+    def draw(cls, recipe: Recipe, rng: np.random.Generator) -> Careers:
         users, steps = recipe.users, recipe.levels - 1
         slowness, stuck = rng.normal(size=users), rng.random(users) < recipe.stuck
         lengths = recipe.pace * np.exp(0.6 * slowness)[:, None] * rng.gamma(4, 1 / 4, (users, steps))

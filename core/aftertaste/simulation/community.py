@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from aftertaste.model.arrays import Bools, Doubles, Floats, Levels, Longs
-from aftertaste.model.categories import Categories
-from aftertaste.model.compiled import ranges
-from aftertaste.model.ratings import Timelines
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.data.scale import Scale
+from aftertaste.model.kernels.arrays import Bools, Doubles, Floats, Levels, Longs
+from aftertaste.model.kernels.jit import ranges
 from aftertaste.simulation.beers import STYLES, beer_names
 from aftertaste.simulation.careers import Careers
 from aftertaste.simulation.picks import Shop

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aftertaste.model.arrays import DAY, Levels, Longs, Nums
+from aftertaste.model.kernels.arrays import Levels, Longs, Nums
 from aftertaste.simulation.careers import CLOSING, OPENING, Visits
 from aftertaste.simulation.recipe import Recipe
 from aftertaste.simulation.tastes import Tastes
+from aftertaste.values import DAY
 
 _TICKETS_PER_ITEM = 8
 _OLD_ITEMS = 0.4
@@ -28,7 +29,7 @@ class Shop:
     on_sale: Longs
 
     @classmethod
-    def draw(cls, recipe: Recipe, rng: np.random.Generator, tastes: Tastes) -> "Shop":
+    def draw(cls, recipe: Recipe, rng: np.random.Generator, tastes: Tastes) -> Shop:
         days = (CLOSING - OPENING) // DAY + 1
         day = np.where(rng.random(recipe.items) < _OLD_ITEMS, 0, rng.integers(0, days - 60, recipe.items))
         day[day.argmin()] = 0

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from aftertaste.errors import AftertasteError
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.scale import Scale
 
 
 def _option(default: Any, low: float, high: float, about: str) -> Any:

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from aftertaste.errors import AftertasteError
-from aftertaste.files.values import format_time
 from aftertaste.files.writing import write_table
 from aftertaste.simulation.community import Community
+from aftertaste.values import format_time
 
 FILES = {
     "ratings": "ratings.csv",

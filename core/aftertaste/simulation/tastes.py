@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from aftertaste.model.arrays import Doubles, Floats, Levels, Nums
+from aftertaste.model.kernels.arrays import Doubles, Floats, Levels, Nums
 from aftertaste.simulation.beers import STYLES
 from aftertaste.simulation.recipe import Recipe
 
@@ -30,7 +30,7 @@ class Tastes:
     user_factors: Floats
 
     @classmethod
-    def draw(cls, recipe: Recipe, rng: np.random.Generator) -> "Tastes":
+    def draw(cls, recipe: Recipe, rng: np.random.Generator) -> Tastes:
         style = rng.integers(len(STYLES), size=recipe.items, dtype=np.int32)
         quality = _standard(0.4 * rng.normal(size=len(STYLES))[style] + rng.normal(size=recipe.items))
         shift = recipe.shift * np.array([_shifts(recipe, rng, style, quality, c) for c in range(recipe.classes)])

@@ -5,7 +5,7 @@ from typing import cast
 import numpy as np
 from sqlalchemy import Column, func, select
 
-from aftertaste.model.arrays import Nums
+from aftertaste.model.kernels.arrays import Nums
 from aftertaste.store.database import Database
 from aftertaste.store.numbering import among
 from aftertaste.store.schema import ratings

@@ -17,16 +17,16 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, select
 
 from aftertaste.errors import AftertasteError
-from aftertaste.model.arrays import Floats, Longs, Nums
-from aftertaste.model.categories import Categories
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.scale import Scale
+from aftertaste.model.kernels.arrays import Floats, Longs, Nums
 from aftertaste.store.database import Database, fetch_binary
 from aftertaste.store.items import split_categories
 from aftertaste.store.schema import counters, rating_details
 from aftertaste.store.state import has_ratings, state_of
 
 if TYPE_CHECKING:
-    from aftertaste.model.ratings import Timelines
+    from aftertaste.model.data.ratings import Timelines
 
 _USERS_PER_RANGE = 2_000
 _READERS = 3
@@ -36,7 +36,7 @@ _ARRAY_HEADER = 20  # bytes before the elements of a one-dimensional Postgres ar
 
 @dataclass(frozen=True)
 class Community:
-    timelines: "Timelines"
+    timelines: Timelines
     categories: Categories
     names: list[str]  # by item number; empty for an item that has none
     scale: Scale
@@ -55,7 +55,7 @@ class Columns(NamedTuple):
     scale: Scale
 
     def community(self) -> Community:
-        from aftertaste.model.ratings import Timelines
+        from aftertaste.model.data.ratings import Timelines
 
         timelines = Timelines.of(self.user, self.item, self.rating, self.time, self.users, self.categories.items)
         return Community(timelines, self.categories, self.names, self.scale)

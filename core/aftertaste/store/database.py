@@ -12,7 +12,7 @@ from sqlalchemy import URL, Connection, Table, create_engine, event, exc, inspec
 from sqlalchemy.dialects import postgresql, sqlite
 
 from aftertaste.errors import AftertasteError
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.scale import Scale
 from aftertaste.settings import Config
 from aftertaste.store import schema
 from aftertaste.store.errors import DatabaseUnavailable
@@ -239,7 +239,7 @@ def _cause(error: Exception) -> str:
 def _parse(text: str) -> URL:
     try:
         url = make_url(text)
-    except (exc.ArgumentError, ValueError):
+    except exc.ArgumentError, ValueError:
         raise AftertasteError(_URL_FORMS) from None
     if url.get_backend_name() in ("postgresql", "postgres"):
         if "@" in (url.host or ""):

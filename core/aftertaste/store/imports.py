@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import polars as pl
 from sqlalchemy import Column, Connection, Integer, Table, Text, case, cast, exists, func, or_, select, true, tuple_
 
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.scale import Scale
 from aftertaste.store.database import Database, upsert
 from aftertaste.store.errors import Conflict
 from aftertaste.store.imports_copy import analyse, copy_into, settle, staging, start_writing, temporary

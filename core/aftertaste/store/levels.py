@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, select
 
-from aftertaste.model.arrays import Floats, Levels, Nums
+from aftertaste.model.kernels.arrays import Floats, Levels, Nums
 from aftertaste.store.database import Database, driver, fetch_binary
 from aftertaste.store.schema import user_levels, users
 

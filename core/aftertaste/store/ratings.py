@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, select, tuple_
 
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.scale import Scale
 from aftertaste.store import schema
 from aftertaste.store.database import Database
 from aftertaste.store.errors import InvalidRating

@@ -6,11 +6,11 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, func, select
 
-from aftertaste.model.arrays import SECOND
 from aftertaste.store.database import Database, now, upsert
 from aftertaste.store.errors import Conflict, NotFound
 from aftertaste.store.schema import LARGEST_NUMBER, counters, runs, schedulers
 from aftertaste.store.state import has_ratings, state_of
+from aftertaste.values import SECOND
 
 LEASE = 20 * SECOND
 

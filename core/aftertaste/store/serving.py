@@ -15,8 +15,8 @@ from psycopg import pq
 from psycopg.adapt import Transformer
 from pydantic_core import to_json
 
-from aftertaste.model.ratings import History
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.ratings import History
+from aftertaste.model.data.scale import Scale
 from aftertaste.store.database import Database
 from aftertaste.store.errors import DatabaseUnavailable
 from aftertaste.store.state import State

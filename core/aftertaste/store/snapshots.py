@@ -72,12 +72,12 @@ def write_chunks(connection: Connection, version: int, data: Bytes) -> None:
         connection.execute(snapshot_chunks.insert(), row)
 
 
-def load_snapshot(database: Database, version: int, folder: Path | None = None) -> "Snapshot":
+def load_snapshot(database: Database, version: int, folder: Path | None = None) -> Snapshot:
     """A stored model, checked. Processes that name the same `folder` share one copy of it in memory."""
     return as_snapshot(version, *load_arrays(database, version, folder))
 
 
-def as_snapshot(version: int, format_version: int, arrays: Arrays) -> "Snapshot":
+def as_snapshot(version: int, format_version: int, arrays: Arrays) -> Snapshot:
     from aftertaste.model.snapshot import FORMAT_VERSION, Snapshot
 
     if format_version > FORMAT_VERSION:
@@ -132,7 +132,7 @@ def _map(folder: Path, checksum: str) -> Bytes | None:
     try:
         # Copy-on-write, because numba would compile its kernels again for read-only arrays.
         data = np.asarray(np.memmap(folder / f"{checksum}{_SUFFIX}", np.uint8, "c"))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return data if _checksum(data) == checksum else None
 

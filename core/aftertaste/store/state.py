@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, exists, func, select
 
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.scale import Scale
 from aftertaste.store.database import Database
 from aftertaste.store.errors import Conflict
 from aftertaste.store.numbering import next_revision

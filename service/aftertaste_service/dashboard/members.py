@@ -9,7 +9,7 @@ import numpy as np
 from aftertaste.store.database import Database
 from aftertaste.store.levels import read_user_levels
 from aftertaste.store.users import user_ids
-from aftertaste_service.serving import Serving
+from aftertaste_service.live.model import Serving
 
 _LISTED = 15
 _LONG_HISTORY = 200

@@ -11,16 +11,16 @@ from aftertaste.charts.people import people_per_level, ratings_over_time
 from aftertaste.charts.runs import run_errors
 from aftertaste.charts.style import level_colours, thin
 from aftertaste.charts.tastes import item_curve
-from aftertaste.files.values import now
 from aftertaste.store.models import get_model, read_findings
 from aftertaste.store.runs import list_runs
+from aftertaste.values import now
 from aftertaste_service.dashboard.members import at_each_level
 from aftertaste_service.dashboard.shell import Content, pages
 from aftertaste_service.dashboard.showcase import Showcase
 from aftertaste_service.dashboard.tastes import MARKS, TasteParams, item_rows, strength, tastes
-from aftertaste_service.inputs import Id, Ids, Params, PathId
-from aftertaste_service.problems import unknown_item
-from aftertaste_service.routing import CurrentVisit, api_router, why_no_model
+from aftertaste_service.http.inputs import Id, Ids, Params, PathId
+from aftertaste_service.http.problems import unknown_item
+from aftertaste_service.http.routing import CurrentVisit, api_router, why_no_model
 
 reads = api_router("read", "Dashboard")
 admin = api_router("admin", "Dashboard")

@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 from fastapi import APIRouter, Request, Response
 
 from aftertaste.charts.assets import STYLE_SOURCE, script
-from aftertaste_service.problems import Problem
+from aftertaste_service.http.problems import Problem
 
 _POLICY = (
     f"default-src 'none'; script-src 'self'; style-src 'self' {STYLE_SOURCE}; img-src 'self' data:; "

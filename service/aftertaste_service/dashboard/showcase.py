@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from aftertaste.charts.contrast import contrast
-from aftertaste.model.arrays import Floats, Nums
-from aftertaste_service.serving import Serving
+from aftertaste.model.kernels.arrays import Floats, Nums
+from aftertaste_service.live.model import Serving
 
 _WELL_KNOWN = 200
 _FAVOURITES = 3  # of each level
@@ -28,7 +28,7 @@ class Showcase:
     of_beginners: list[int]
 
     @classmethod
-    def of(cls, serving: Serving) -> "Showcase":
+    def of(cls, serving: Serving) -> Showcase:
         model = serving.model
         rated = np.flatnonzero(serving.catalogue.visible & (model.counts > 0))
         items = rated[np.argsort(-model.counts[rated], kind="stable")[:_WELL_KNOWN]].astype(np.int32)

@@ -7,11 +7,11 @@ from pydantic import Field
 
 from aftertaste.charts.style import SERIES, Figure, thin
 from aftertaste.charts.tastes import MOST_HIGHLIGHTS, taste_map
-from aftertaste.model.arrays import Bools, Longs, Nums
-from aftertaste.model.scale import Scale
-from aftertaste.model.shifts import Shifts
-from aftertaste_service.inputs import InCategories, Params, Text
-from aftertaste_service.serving import Serving
+from aftertaste.model.data.scale import Scale
+from aftertaste.model.kernels.arrays import Bools, Longs, Nums
+from aftertaste.model.served.shifts import Shifts
+from aftertaste_service.http.inputs import InCategories, Params, Text
+from aftertaste_service.live.model import Serving
 
 MARKS = 2_500  # a browser draws this many in about a tenth of a second
 _ROWS = 10

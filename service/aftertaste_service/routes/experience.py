@@ -1,18 +1,17 @@
 """A user's level, and how they came to it."""
 
 from itertools import pairwise
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import numpy as np
 from fastapi import Query
 from pydantic import Field
-from typing_extensions import TypedDict
 
-from aftertaste.model.model import Taste
-from aftertaste_service.direct import DirectRoute, run
-from aftertaste_service.inputs import At, Params, PathId, moment
-from aftertaste_service.replies import Instant, example, instant
-from aftertaste_service.routing import CurrentVisit, Visit, api_router
+from aftertaste.model.served.model import UserState
+from aftertaste_service.http.direct import DirectRoute, run
+from aftertaste_service.http.inputs import At, Params, PathId, moment
+from aftertaste_service.http.replies import Instant, example, instant
+from aftertaste_service.http.routing import CurrentVisit, Visit, api_router
 
 direct = api_router("read", "Experience", base=DirectRoute)
 router = api_router("read", "Experience")
@@ -129,7 +128,7 @@ def timeline(user: PathId, params: Annotated[AtParams, Query()], visit: CurrentV
     }
 
 
-def _trajectory(taste: Taste) -> list[Stretch]:
+def _trajectory(taste: UserState) -> list[Stretch]:
     path, time = taste.path, taste.history.time
     cuts = [0, *(np.flatnonzero(np.diff(path)) + 1).tolist(), len(path)]
     return [

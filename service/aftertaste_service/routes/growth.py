@@ -3,25 +3,24 @@
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import numpy as np
 from fastapi import Query as InQuery
 from pydantic import Field
-from typing_extensions import TypedDict
 
-from aftertaste.model.arrays import Longs, Nums
+from aftertaste.model.kernels.arrays import Longs, Nums
 from aftertaste.model.ranking import growth, members
+from aftertaste.queries.catalogue import Catalogue
 from aftertaste.store.activity import items_rated
 from aftertaste.store.database import Database
 from aftertaste.store.levels import UserLevels, read_user_levels
 from aftertaste.store.users import user_ids
-from aftertaste_service.catalogue import Catalogue
-from aftertaste_service.inputs import At, Id, InCategories, Limit, NotInCategories, Params, PathId, moment
-from aftertaste_service.problems import unknown_item
-from aftertaste_service.replies import example
-from aftertaste_service.routing import CurrentVisit, Visit, api_router
-from aftertaste_service.serving import Serving
+from aftertaste_service.http.inputs import At, Id, InCategories, Limit, NotInCategories, Params, PathId, moment
+from aftertaste_service.http.problems import unknown_item
+from aftertaste_service.http.replies import example
+from aftertaste_service.http.routing import CurrentVisit, Visit, api_router
+from aftertaste_service.live.model import Serving
 
 router = api_router("read", "Growth")
 

@@ -1,22 +1,21 @@
 """The catalogue: reading, searching and changing it."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 import numpy as np
 from fastapi import Query as InQuery
 from pydantic import AfterValidator, Field
-from typing_extensions import TypedDict
 
 from aftertaste.model.ranking.query import Query
+from aftertaste.queries.catalogue import Catalogue
 from aftertaste.store.items import ItemChange, delete_item, get_item, put_items
 from aftertaste.store.schema import CATEGORY_SEPARATOR
-from aftertaste_service import limits
-from aftertaste_service.catalogue import Catalogue
-from aftertaste_service.inputs import Body, Category, Id, InCategories, NotInCategories, PathId, Text, sample
-from aftertaste_service.paging import Page, ShallowPage
-from aftertaste_service.problems import unknown_item
-from aftertaste_service.replies import example
-from aftertaste_service.routing import CurrentVisit, api_router
+from aftertaste_service.http import limits
+from aftertaste_service.http.inputs import Body, Category, Id, InCategories, NotInCategories, PathId, Text, sample
+from aftertaste_service.http.paging import Page, ShallowPage
+from aftertaste_service.http.problems import unknown_item
+from aftertaste_service.http.replies import example
+from aftertaste_service.http.routing import CurrentVisit, api_router
 
 reads = api_router("read", "Items")
 writes = api_router("write", "Items")

@@ -1,21 +1,20 @@
 """Lists that are the same for everyone."""
 
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
 import numpy as np
 from fastapi import Query as InQuery
 from pydantic import Field
-from typing_extensions import TypedDict
 
-from aftertaste.model.arrays import Nums
-from aftertaste.model.model import Model
+from aftertaste.model.kernels.arrays import Nums
 from aftertaste.model.ranking.query import Query, Ranked
-from aftertaste_service.inputs import InCategories, NotInCategories
-from aftertaste_service.paging import Page, RankedPage
-from aftertaste_service.replies import example
-from aftertaste_service.routing import CurrentVisit, api_router
-from aftertaste_service.serving import Serving
+from aftertaste.model.served.model import Model
+from aftertaste_service.http.inputs import InCategories, NotInCategories
+from aftertaste_service.http.paging import Page, RankedPage
+from aftertaste_service.http.replies import example
+from aftertaste_service.http.routing import CurrentVisit, api_router
+from aftertaste_service.live.model import Serving
 
 router = api_router("read", "Lists")
 

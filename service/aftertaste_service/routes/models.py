@@ -1,17 +1,16 @@
 """Models and runs, for an admin."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 from fastapi import Path, Query
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
-from typing_extensions import TypedDict
 
 from aftertaste.store import models, runs
 from aftertaste.store.state import read_state
-from aftertaste_service.inputs import Limit, Params
-from aftertaste_service.replies import Instant, example, instant
-from aftertaste_service.routing import CurrentVisit, Visit, api_router
+from aftertaste_service.http.inputs import Limit, Params
+from aftertaste_service.http.replies import Instant, example, instant
+from aftertaste_service.http.routing import CurrentVisit, Visit, api_router
 
 router = api_router("admin", "Models")
 

@@ -1,22 +1,30 @@
 """Health, status and metrics."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
 from fastapi import Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, Metric
 from prometheus_client.core import GaugeMetricFamily
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
-from typing_extensions import TypedDict
 
-from aftertaste.files.values import now
 from aftertaste.store import models, runs
 from aftertaste.store.database import Database
 from aftertaste.store.errors import DatabaseUnavailable
 from aftertaste.store.state import read_state, totals
-from aftertaste_service.problems import documented, unavailable
-from aftertaste_service.replies import Instant, example
+from aftertaste.values import now
+from aftertaste_service.http.problems import documented, unavailable
+from aftertaste_service.http.replies import Instant, example
+from aftertaste_service.http.routing import (
+    CurrentVisit,
+    admit_in_outage_too,
+    api_router,
+    needs_key,
+    state_of,
+    why_no_model,
+)
+from aftertaste_service.live.state import ServiceState
 from aftertaste_service.routes.models import (
     MODEL_EXAMPLE,
     RUN_EXAMPLE,
@@ -26,8 +34,6 @@ from aftertaste_service.routes.models import (
     describe_run,
     instant_if_any,
 )
-from aftertaste_service.routing import CurrentVisit, admit_in_outage_too, api_router, needs_key, state_of, why_no_model
-from aftertaste_service.state import ServiceState
 
 unguarded = api_router(None, "Operations")
 router = api_router("read", "Operations")

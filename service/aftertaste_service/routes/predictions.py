@@ -3,20 +3,19 @@
 import asyncio
 from collections import defaultdict
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from fastapi import Query
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
-from typing_extensions import TypedDict
 
-from aftertaste_service import limits
-from aftertaste_service.direct import DirectRoute, run
-from aftertaste_service.inputs import At, Body, Id, Ids, Params, PathId, moment, sample
-from aftertaste_service.replies import example
-from aftertaste_service.routing import CurrentVisit, api_router
-from aftertaste_service.serving import Serving
-from aftertaste_service.users import User
+from aftertaste_service.http import limits
+from aftertaste_service.http.direct import DirectRoute, run
+from aftertaste_service.http.inputs import At, Body, Id, Ids, Params, PathId, moment, sample
+from aftertaste_service.http.replies import example
+from aftertaste_service.http.routing import CurrentVisit, api_router
+from aftertaste_service.live.model import Serving
+from aftertaste_service.live.users import User
 
 direct = api_router("read", "Predictions", base=DirectRoute)
 router = api_router("read", "Predictions")

@@ -1,22 +1,33 @@
 """Posting, reading and deleting ratings."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, TypedDict
 
 from fastapi import Query
 from pydantic import Field
-from typing_extensions import TypedDict
 
-from aftertaste.files.values import EARLIEST, LATEST, check_id, now
+from aftertaste.queries.catalogue import Catalogue
 from aftertaste.store import ratings as stored
 from aftertaste.store.errors import InvalidRating
-from aftertaste_service import limits
-from aftertaste_service.catalogue import Catalogue
-from aftertaste_service.inputs import Body, Category, Id, Limit, Params, PathId, PathItem, Rating, Review, Time, sample
-from aftertaste_service.paging import BAD_CURSOR
-from aftertaste_service.problems import Problem, invalid, unknown_user
-from aftertaste_service.replies import Instant, example, instant
-from aftertaste_service.routing import CurrentVisit, api_router
+from aftertaste.values import EARLIEST, LATEST, check_id, now
+from aftertaste_service.http import limits
+from aftertaste_service.http.inputs import (
+    Body,
+    Category,
+    Id,
+    Limit,
+    Params,
+    PathId,
+    PathItem,
+    Rating,
+    Review,
+    Time,
+    sample,
+)
+from aftertaste_service.http.paging import BAD_CURSOR
+from aftertaste_service.http.problems import Problem, invalid, unknown_user
+from aftertaste_service.http.replies import Instant, example, instant
+from aftertaste_service.http.routing import CurrentVisit, api_router
 
 reads = api_router("read", "Ratings")
 writes = api_router("write", "Ratings")

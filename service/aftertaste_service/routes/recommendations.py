@@ -1,25 +1,35 @@
 """Personal lists, for members and for visitors."""
 
 import asyncio
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
 import numpy as np
 from fastapi import Query as InQuery
 from pydantic import Field
-from typing_extensions import TypedDict
 
-from aftertaste.model.model import Taste
+from aftertaste.model.data.ratings import History
 from aftertaste.model.ranking.query import Query, Ranked
 from aftertaste.model.ranking.reasons import word_reasons
-from aftertaste.model.ratings import History
-from aftertaste_service import limits
-from aftertaste_service.direct import DirectRoute, run
-from aftertaste_service.inputs import Body, Id, Ids, InCategories, Level, NotInCategories, PathId, Rating, Time, sample
-from aftertaste_service.paging import RankedPage
-from aftertaste_service.problems import invalid
-from aftertaste_service.replies import example
-from aftertaste_service.routing import CurrentVisit, Visit, api_router
-from aftertaste_service.serving import Serving
+from aftertaste.model.served.model import UserState
+from aftertaste_service.http import limits
+from aftertaste_service.http.direct import DirectRoute, run
+from aftertaste_service.http.inputs import (
+    Body,
+    Id,
+    Ids,
+    InCategories,
+    Level,
+    NotInCategories,
+    PathId,
+    Rating,
+    Time,
+    sample,
+)
+from aftertaste_service.http.paging import RankedPage
+from aftertaste_service.http.problems import invalid
+from aftertaste_service.http.replies import example
+from aftertaste_service.http.routing import CurrentVisit, Visit, api_router
+from aftertaste_service.live.model import Serving
 
 direct = api_router("read", "Recommendations", base=DirectRoute)
 router = api_router("read", "Recommendations")
@@ -122,7 +132,7 @@ def recommendations_for_a_visitor(body: VisitorBody, visit: CurrentVisit) -> Vis
     ratings = np.array([given.rating for given in body.ratings], np.float32)
     times = np.array([first + row if r.time is None else r.time for row, r in enumerate(body.ratings)], np.int64)
     known = items >= 0
-    taste = serving.model.taste(History(items[known], ratings[known], times[known]).as_of(body.at))
+    taste = serving.model.infer_user(History(items[known], ratings[known], times[known]).as_of(body.at))
     return {
         **_recommend(serving, taste, body),
         "levels": serving.model.levels,
@@ -135,7 +145,7 @@ def _for_member(visit: Visit, params: ListParams) -> Recommendations:
     return _recommend(visit.serving, visit.taste(params.at), params)
 
 
-def _recommend(serving: Serving, taste: Taste, params: ListParams) -> Recommendations:
+def _recommend(serving: Serving, taste: UserState, params: ListParams) -> Recommendations:
     model, catalogue, at = serving.model, serving.catalogue, params.moment()
     in_body = isinstance(params, Body)
     if params.level and params.level > model.levels:

@@ -11,12 +11,12 @@ from fastapi import Query, Request, Response
 from pydantic import Field
 
 from aftertaste.files.summary import Summary
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.scale import Scale
 from aftertaste.store.database import Database
-from aftertaste_service.inputs import Params, Text
-from aftertaste_service.problems import MEDIA_TYPE, Problem, unavailable
-from aftertaste_service.replies import example
-from aftertaste_service.routing import CurrentVisit, api_router
+from aftertaste_service.http.inputs import Params, Text
+from aftertaste_service.http.problems import MEDIA_TYPE, Problem, unavailable
+from aftertaste_service.http.replies import example
+from aftertaste_service.http.routing import CurrentVisit, api_router
 
 UPLOAD_BYTES = 8 * 2**30
 
@@ -98,9 +98,9 @@ async def import_file(
 
 def _import(database: Database, path: Path, params: UploadParams, scale: Scale | None) -> Imported | Response:
     # The readers are large, and most workers never see an upload.
-    from aftertaste.files.columns import ColumnsError, parse_columns
     from aftertaste.files.options import ImportOptions
-    from aftertaste.importing import import_files
+    from aftertaste.files.parse.columns import ColumnsError, parse_columns
+    from aftertaste.transfer.importing import import_files
 
     columns = parse_columns(params.columns)
     options = ImportOptions(

@@ -1,17 +1,16 @@
 """Finding a user, and their rights over their data."""
 
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from fastapi import Query
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from aftertaste.store.users import erase_user, export_user, search_users
-from aftertaste_service.inputs import Limit, Params, PathId, Text
-from aftertaste_service.problems import unknown_user
-from aftertaste_service.replies import Instant, example, instant
+from aftertaste_service.http.inputs import Limit, Params, PathId, Text
+from aftertaste_service.http.problems import unknown_user
+from aftertaste_service.http.replies import Instant, example, instant
+from aftertaste_service.http.routing import CurrentVisit, api_router
 from aftertaste_service.routes.ratings import EXAMPLE, StoredRating, describe
-from aftertaste_service.routing import CurrentVisit, api_router
 
 reads = api_router("read", "Users")
 writes = api_router("write", "Users")

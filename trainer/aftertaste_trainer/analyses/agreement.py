@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aftertaste.model.arrays import Doubles, Longs
+from aftertaste.model.kernels.arrays import Doubles, Longs
 from aftertaste_trainer.analyses.estimates import Z95, ratio
 from aftertaste_trainer.analyses.findings import Claim, Finding, Levelled
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from aftertaste.model.arrays import Doubles
+from aftertaste.model.kernels.arrays import Doubles
 
 Z95 = 1.96
 FEWEST_PEOPLE = 5
@@ -24,7 +24,7 @@ class Estimate(NamedTuple):
     def high(self) -> float:
         return self.value + Z95 * self.se
 
-    def over(self, unit: float) -> "Estimate":
+    def over(self, unit: float) -> Estimate:
         return Estimate(self.value / unit, self.se / unit)
 
 

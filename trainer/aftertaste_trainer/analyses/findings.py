@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aftertaste.charts.style import Column
-from aftertaste.model.arrays import Levels, Longs
-from aftertaste.model.ratings import Timelines
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.kernels.arrays import Levels, Longs
 from aftertaste_trainer.analyses.estimates import Estimate
 
 

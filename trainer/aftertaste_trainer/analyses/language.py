@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from aftertaste.charts.style import Column
-from aftertaste.model.arrays import Doubles, Levels, Longs, Nums
-from aftertaste.model.ratings import Timelines
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.kernels.arrays import Doubles, Levels, Longs, Nums
 from aftertaste.store.bulk import Review
 from aftertaste_trainer.analyses.estimates import FEWEST_PEOPLE, Estimate, contrast, mean
 from aftertaste_trainer.analyses.findings import Claim, Finding
@@ -52,7 +52,7 @@ class Reviews:
     words: pl.DataFrame  # review, user, word
 
     @classmethod
-    def of(cls, reviews: Iterable[Review], timelines: Timelines) -> "Reviews":
+    def of(cls, reviews: Iterable[Review], timelines: Timelines) -> Reviews:
         useful = (review for review in reviews if review.text or review.votes)
         # Python hashes integers alike in every process, so the sample is the same each time.
         sample = heapq.nsmallest(MOST_REVIEWS, useful, key=lambda review: hash((review.user, review.item, review.time)))

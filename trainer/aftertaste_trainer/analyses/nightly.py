@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from aftertaste.model.outlook_fitting import fit_outlook
-from aftertaste.model.ratings import Timelines
-from aftertaste.model.training import Training
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.outlook.fitting import fit_outlook
+from aftertaste.model.training.run import Training
 from aftertaste_trainer.analyses.agreement import agreement
 from aftertaste_trainer.analyses.findings import Levelled
 from aftertaste_trainer.analyses.progression import people_per_level, progression

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aftertaste.model.arrays import Doubles, Levels, Nums
+from aftertaste.model.kernels.arrays import Doubles, Levels, Nums
 from aftertaste_trainer.analyses.estimates import FEWEST_PEOPLE, Estimate, contrast, mean
 from aftertaste_trainer.analyses.findings import Claim, Finding
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from aftertaste.model.arrays import DAY, Doubles, Longs
+from aftertaste.model.kernels.arrays import Doubles, Longs
+from aftertaste.values import DAY
 from aftertaste_trainer.analyses.estimates import FEWEST_PEOPLE, difference, mean
 from aftertaste_trainer.analyses.findings import Claim, Finding, Levelled, stack
 

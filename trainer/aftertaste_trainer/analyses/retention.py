@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aftertaste.model.outlook import SIX_MONTHS
+from aftertaste.model.outlook.forecasts import SIX_MONTHS
 from aftertaste_trainer.analyses.estimates import FEWEST_PEOPLE, Z95, Estimate, difference
 from aftertaste_trainer.analyses.findings import Claim, Finding, Levelled, stack
 

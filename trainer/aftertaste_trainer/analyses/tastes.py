@@ -3,8 +3,8 @@
 import numpy as np
 
 from aftertaste.charts.style import Column
-from aftertaste.model.arrays import Floats, Longs, Nums
-from aftertaste.model.model import Model
+from aftertaste.model.kernels.arrays import Floats, Longs, Nums
+from aftertaste.model.served.model import Model
 from aftertaste_trainer.analyses.estimates import FEWEST_PEOPLE, Z95, Estimate, contrast, ratio
 from aftertaste_trainer.analyses.findings import Claim, Finding, Levelled
 

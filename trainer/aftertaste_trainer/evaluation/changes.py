@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from aftertaste.model.arrays import Doubles, Floats, Levels
-from aftertaste.model.ratings import Timelines
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.kernels.arrays import Doubles, Floats, Levels
 
 _PERIODS = 256
 _MOST_ITEMS = 2_000

@@ -7,13 +7,13 @@ from typing import Any, Literal
 import numpy as np
 
 from aftertaste.errors import AftertasteError
-from aftertaste.files.values import format_time
-from aftertaste.model.arrays import Bools, Doubles, Floats
-from aftertaste.model.paper import PaperFit
-from aftertaste.model.ratings import Timelines
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.data.scale import Scale
+from aftertaste.model.kernels.arrays import Bools, Doubles, Floats
+from aftertaste.model.paper.fitting import PaperFit
 from aftertaste.model.settings import Settings
 from aftertaste.store.bulk import Community
+from aftertaste.values import format_time
 from aftertaste_trainer.analyses.estimates import Estimate, mean, ratio
 from aftertaste_trainer.evaluation.fitter import Choice, Fitter
 from aftertaste_trainer.evaluation.lbfgs import solve_with_lbfgs

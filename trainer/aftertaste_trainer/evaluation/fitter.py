@@ -6,8 +6,8 @@ best, so the DP seldom moves far from its first ones.
 
 from dataclasses import dataclass, replace
 
-from aftertaste.model.paper import ROUNDS, PaperFit, Penalties, Solver, Variant, fit_paper
-from aftertaste.model.ratings import Timelines
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.paper.fitting import ROUNDS, PaperFit, Penalties, Solver, Variant, fit_paper
 from aftertaste.model.settings import Settings
 from aftertaste_trainer.evaluation.changes import levels_by_change
 

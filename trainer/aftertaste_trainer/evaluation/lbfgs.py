@@ -11,10 +11,10 @@ import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 from threadpoolctl import threadpool_limits
 
-from aftertaste.model.arrays import Doubles, Floats, Levels, Longs, Nums
-from aftertaste.model.compiled import kernel, spread
-from aftertaste.model.paper import Parameters, Penalties
-from aftertaste.model.ratings import Timelines
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.kernels.arrays import Doubles, Floats, Levels, Longs, Nums
+from aftertaste.model.kernels.jit import kernel, spread
+from aftertaste.model.paper.fitting import Parameters, Penalties
 
 # An iteration moves much less far than a sweep of exact solves does.
 ITERATIONS_PER_SWEEP = 15

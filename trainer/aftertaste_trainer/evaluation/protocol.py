@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from aftertaste.model.arrays import Bools, Doubles, Floats, Longs
-from aftertaste.model.ratings import Timelines
-from aftertaste.model.scale import Scale
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.data.scale import Scale
+from aftertaste.model.kernels.arrays import Bools, Doubles, Floats, Longs
 
 Split = Literal["final", "random"]
 HELD_SHARE = 0.1
@@ -24,7 +24,7 @@ class Holdout:
     nearest: Longs
 
     @classmethod
-    def of(cls, past: Timelines, held: Timelines) -> "Holdout":
+    def of(cls, past: Timelines, held: Timelines) -> Holdout:
         return cls(past, held, nearest_rows(past, held))
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from aftertaste.model.arrays import Floats, Levels
-from aftertaste.model.holdout import predict_held_out
-from aftertaste.model.model import Model, Taste
-from aftertaste.model.ratings import History
+from aftertaste.model.data.ratings import History
+from aftertaste.model.kernels.arrays import Floats, Levels
+from aftertaste.model.served.model import Model, UserState
 from aftertaste.model.settings import Settings
-from aftertaste.model.training import train
+from aftertaste.model.training.holdout import predict_held_out
+from aftertaste.model.training.run import train
 from aftertaste.store.bulk import Community
 from aftertaste_trainer.evaluation.protocol import Holdout, Split
 
@@ -20,7 +20,7 @@ def served_predictions(holdout: Holdout, split: Split, community: Community, set
         return predict_held_out(model, past, held)
     predicted = np.empty(len(held), np.float32)
     for user in np.flatnonzero(held.counts).tolist():
-        rows, taste = slice(held.starts[user], held.starts[user + 1]), model.taste(past.history(user))
+        rows, taste = slice(held.starts[user], held.starts[user + 1]), model.infer_user(past.history(user))
         # The mood at the end of a history says nothing about a rating from the middle of it. The slowest moods
         # last for years, though, so their average over the history is put back.
         calm = taste._replace(person=taste.person._replace(mood=np.zeros_like(taste.person.mood)))
@@ -30,6 +30,6 @@ def served_predictions(holdout: Holdout, split: Split, community: Community, set
     return np.clip(predicted, scale.low, scale.high)
 
 
-def _at_levels(model: Model, taste: Taste, ratings: History, level: Levels) -> Floats:
+def _at_levels(model: Model, taste: UserState, ratings: History, level: Levels) -> Floats:
     by_level = model.explain(taste, ratings.item, ratings.time, 1, model.levels)[0]
     return np.take_along_axis(by_level, level[:, None] - 1, axis=1)[:, 0]

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
-from aftertaste.model.paper import PaperFit, Penalties, Variant
-from aftertaste.model.tuning import SMOOTHNESS, tune_flat
+from aftertaste.model.paper.fitting import PaperFit, Penalties, Variant
+from aftertaste.model.paper.tuning import SMOOTHNESS, tune_flat
 from aftertaste_trainer.evaluation.fitter import Choice, Fitter
 
 # What (d) may pay for each level that a user climbs, in units of the flat model's MSE. The paper's DP pays nothing.

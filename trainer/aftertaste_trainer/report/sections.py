@@ -10,9 +10,9 @@ from aftertaste.charts import people, tastes
 from aftertaste.charts.community import Columns, finding_figures
 from aftertaste.charts.page import Section, Table, Verdict
 from aftertaste.charts.style import SERIES, Column, Figure, dates
-from aftertaste.model.arrays import DAY
-from aftertaste.model.model import Model
-from aftertaste.model.outlook_fitting import FEWEST_PEOPLE
+from aftertaste.model.outlook.fitting import FEWEST_PEOPLE
+from aftertaste.model.served.model import Model
+from aftertaste.values import DAY
 from aftertaste_trainer.analyses.estimates import Z95
 from aftertaste_trainer.analyses.findings import Finding, Levelled
 from aftertaste_trainer.analyses.language import MEASURES

@@ -7,17 +7,18 @@ import numpy as np
 
 from aftertaste.charts.page import Verdict
 from aftertaste.charts.style import Column
-from aftertaste.model.arrays import DAY, Floats, Levels, Longs
-from aftertaste.model.everyone import Paths, find_paths
-from aftertaste.model.fitter import LEAST_RATINGS
-from aftertaste.model.holdout import hold_out_latest, predict_held_out
-from aftertaste.model.model import Model
-from aftertaste.model.outlook import Outlook
-from aftertaste.model.outlook_fitting import NIGHTLY_EFFORT, Backtest, backtest, fit_outlook
-from aftertaste.model.ratings import Timelines
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.kernels.arrays import Floats, Levels, Longs
+from aftertaste.model.outlook.fitting import NIGHTLY_EFFORT, Backtest, backtest, fit_outlook
+from aftertaste.model.outlook.forecasts import Outlook
+from aftertaste.model.served.everyone import Paths, find_paths
+from aftertaste.model.served.model import Model
 from aftertaste.model.settings import Settings
-from aftertaste.model.training import fit_model
+from aftertaste.model.training.fitter import LEAST_RATINGS
+from aftertaste.model.training.holdout import hold_out_latest, predict_held_out
+from aftertaste.model.training.run import fit_model
 from aftertaste.store.bulk import Community
+from aftertaste.values import DAY
 from aftertaste_trainer.analyses import language, tastes
 from aftertaste_trainer.analyses.agreement import agreement
 from aftertaste_trainer.analyses.findings import Finding, Levelled

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aftertaste.model.arrays import Doubles, Floats, Levels, Longs, Nums
-from aftertaste.model.categories import Categories
-from aftertaste.model.compiled import kernel
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.kernels.arrays import Doubles, Floats, Levels, Longs, Nums
+from aftertaste.model.kernels.jit import kernel
 from aftertaste.model.ranking import trends
 from aftertaste.model.ranking.kin import Kin, find_kin
 from aftertaste.model.ranking.neighbours import Neighbours, find_neighbours
 from aftertaste.model.ranking.selection import largest
 from aftertaste.model.ranking.trends import Log
 from aftertaste.model.ranking.words import Words
-from aftertaste.model.ratings import Timelines
 
 # An item's profile is its latest trends, then these columns: one row holds all that a list reads about it.
 QUALITY = trends.COLUMNS  # its ratings against its raters' means, in standard deviations, shrunk
@@ -49,7 +49,7 @@ class Evidence:
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Evidence":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Evidence:
         origin, mean, deviation = arrays["constants"].tolist()
         log = Log(arrays["log_item"], arrays["log_second"], int(origin), len(arrays["profiles"]) - 1)
         neighbours = Neighbours(*(arrays[f"neighbour_{name}"] for name in Neighbours._fields))

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from aftertaste.model.arrays import Floats, Levels, Longs, Nums
-from aftertaste.model.categories import Categories
-from aftertaste.model.compiled import kernel
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.ratings import History, Timelines
+from aftertaste.model.kernels.arrays import Floats, Levels, Longs, Nums
+from aftertaste.model.kernels.jit import kernel
 from aftertaste.model.ranking.evidence import Evidence, gather
 from aftertaste.model.ranking.features import FEATURES, candidates
 from aftertaste.model.ranking.network import Examples
 from aftertaste.model.ranking.words import Words
-from aftertaste.model.ratings import History, Timelines
 
 # Holding out many users at once would thin a small site's evidence, so they take two turns, and each gathers it anew.
 # A large site needs only one, and each of its examples costs more.

@@ -4,17 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aftertaste.model.arrays import DAY, Floats, Longs, Nums
-from aftertaste.model.categories import Categories
-from aftertaste.model.compiled import kernel, step
-from aftertaste.model.lanes import prefetch
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.ratings import History
+from aftertaste.model.kernels.arrays import Floats, Longs, Nums
+from aftertaste.model.kernels.jit import kernel, step
+from aftertaste.model.kernels.simd import prefetch
 from aftertaste.model.ranking import evidence as profile
 from aftertaste.model.ranking.evidence import Evidence
 from aftertaste.model.ranking.kin import kin_of
 from aftertaste.model.ranking.shortlist import LINKS, recency, shortlist
 from aftertaste.model.ranking.trends import COLUMNS as TRENDS
 from aftertaste.model.ranking.words import name_matches
-from aftertaste.model.ratings import History
+from aftertaste.values import DAY
 
 # Logarithms: the item's links from the user's history, its trends, and how its categories and name match.
 LINK_LATEST, LINK_RECENT, LINK_LIKED, LINK_ALL = range(4)

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from aftertaste.model.arrays import Doubles, Floats, Levels
-from aftertaste.model.categories import Categories
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.data.tags import Tags
+from aftertaste.model.kernels.arrays import Doubles, Floats, Levels
 from aftertaste.model.ranking.evidence import Evidence, gather
 from aftertaste.model.ranking.examples import collect_examples
 from aftertaste.model.ranking.network import learn_network
 from aftertaste.model.ranking.ranker import Ranker
 from aftertaste.model.ranking.shortlist import usual_rating
 from aftertaste.model.ranking.words import find_words
-from aftertaste.model.ratings import Timelines
-from aftertaste.model.tags import Tags
 
 if TYPE_CHECKING:
-    from aftertaste.model.holdout import Trial
+    from aftertaste.model.training.holdout import Trial
 
 # How people choose changes slowly, so the network is learned again only once the ratings have changed by this share.
 _STALE = 0.02
@@ -60,7 +60,9 @@ def fit_enjoyment(evidence: Evidence, trial: Trial | None) -> Floats:
         for user in users[:: 1 + len(users) // _TRIAL_USERS]:
             past, held = trial.past.history(user), trial.held.history(user)
             usual = usual_rating(past.rating, evidence.mean)
-            margins += (trial.model.predict(trial.model.taste(past), held.item, int(held.time[0])) - usual).tolist()
+            margins += (
+                trial.model.predict(trial.model.infer_user(past), held.item, int(held.time[0])) - usual
+            ).tolist()
             liked += (held.rating >= usual).tolist()
     constant, slope = _logistic(np.array(margins) / evidence.deviation, np.array(liked, np.float64))
     # However noisy the held-out ratings, a higher prediction never counts against an item.

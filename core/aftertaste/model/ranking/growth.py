@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aftertaste.model.arrays import Bools, Floats, Longs, Nums
-from aftertaste.model.model import Model, Taste
+from aftertaste.model.kernels.arrays import Bools, Floats, Longs, Nums
 from aftertaste.model.ranking.query import Query
 from aftertaste.model.ranking.ranker import Ranker
+from aftertaste.model.served.model import Model, UserState
 
 # In standard deviations of the ratings: a smaller gain is not worth waiting for, and a larger margin is a liking.
 _NOTICEABLE = 0.15
@@ -36,7 +36,7 @@ class Path(NamedTuple):
 
 
 def grow_into(
-    ranker: Ranker, model: Model, taste: Taste, at: int, limit: int, allowed: Bools | None = None
+    ranker: Ranker, model: Model, taste: UserState, at: int, limit: int, allowed: Bools | None = None
 ) -> Prospects:
     """Unrated items that the user would not much like now and will later, by how much they gain."""
     shift = model.shifts.shift
@@ -52,7 +52,7 @@ def grow_into(
     return _prospects(taste, items[rows], level[rows], ratings[rows])
 
 
-def path_to(ranker: Ranker, model: Model, taste: Taste, target: int, at: int, allowed: Bools | None = None) -> Path:
+def path_to(ranker: Ranker, model: Model, taste: UserState, target: int, at: int, allowed: Bools | None = None) -> Path:
     """Items for the levels before the target pays off: each enjoyable at its step, like the target, and harder."""
     goal = np.array([target], np.int32)
     goal_ratings, goal_margin = _by_level(ranker, model, taste, goal, at)
@@ -84,14 +84,14 @@ def path_to(ranker: Ranker, model: Model, taste: Taste, target: int, at: int, al
     return Path(_prospects(taste, goal, last, goal_ratings), steps)
 
 
-def _open_to(model: Model, taste: Taste, allowed: Bools | None) -> Bools:
+def _open_to(model: Model, taste: UserState, allowed: Bools | None) -> Bools:
     open_to = model.counts > 0 if allowed is None else (model.counts > 0) & allowed
     rated = taste.history.item
     open_to[rated[(rated >= 0) & (rated < len(open_to))]] = False
     return open_to
 
 
-def _by_level(ranker: Ranker, model: Model, taste: Taste, items: Nums, at: int) -> tuple[Floats, Floats]:
+def _by_level(ranker: Ranker, model: Model, taste: UserState, items: Nums, at: int) -> tuple[Floats, Floats]:
     """[items, levels]: the clipped predictions, and their margins over a typical item in standard deviations."""
     log = ranker.evidence.log.item
     typical = model.by_level(taste, log[:: 1 + len(log) // _TYPICAL_ITEMS].copy(), at).mean(axis=0)
@@ -99,7 +99,7 @@ def _by_level(ranker: Ranker, model: Model, taste: Taste, items: Nums, at: int) 
     return np.clip(ratings, model.scale.low, model.scale.high), (ratings - typical) / ranker.evidence.deviation
 
 
-def _pays_off_at(model: Model, taste: Taste, margin: Floats) -> Longs:
+def _pays_off_at(model: Model, taste: UserState, margin: Floats) -> Longs:
     """The first level that brings most of an item's gain, and makes it better than typical if any level does.
 
     It is the user's own level where there is nothing noticeable to gain.
@@ -118,5 +118,5 @@ def _led_there(ranker: Ranker, target: int, items: Nums) -> Floats:
     return strength
 
 
-def _prospects(taste: Taste, items: Nums, level: Longs, ratings: Floats) -> Prospects:
+def _prospects(taste: UserState, items: Nums, level: Longs, ratings: Floats) -> Prospects:
     return Prospects(items, level, ratings[:, taste.level - 1], ratings[np.arange(len(items)), level - 1])

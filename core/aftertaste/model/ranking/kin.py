@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aftertaste.model.arrays import Longs, Nums
-from aftertaste.model.categories import Categories
-from aftertaste.model.compiled import kernel
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.kernels.arrays import Longs, Nums
+from aftertaste.model.kernels.jit import kernel
 from aftertaste.model.ranking.words import Words
 
 _WORDS, _MEMBERS, _SEEDS = 2, 16, 5

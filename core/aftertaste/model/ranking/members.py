@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aftertaste.model.arrays import Floats, Levels, Longs, Nums
+from aftertaste.model.kernels.arrays import Floats, Levels, Longs, Nums
 
 _A_LEVEL_APART = 0.25  # in units of the cosine between two tastes
 _HALF_KNOWN = 10  # the ratings at which half of an apparent likeness of taste is believed

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from aftertaste.model.arrays import Floats, Longs, Nums
-from aftertaste.model.compiled import kernel, spread
-from aftertaste.model.lanes import prefetch
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.kernels.arrays import Floats, Longs, Nums
+from aftertaste.model.kernels.jit import kernel, spread
+from aftertaste.model.kernels.simd import prefetch
 from aftertaste.model.ranking.selection import largest
-from aftertaste.model.ratings import Timelines
 
 MOST_NEIGHBOURS = 64
 _EARLIER = 0.35

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from aftertaste.model.arrays import Floats
+from aftertaste.model.kernels.arrays import Floats
 from aftertaste.model.ranking import features as f
 from aftertaste.model.ranking.features import FEATURES
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aftertaste.model.arrays import Floats, Longs, Nums
-from aftertaste.model.categories import Categories
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.kernels.arrays import Floats, Longs, Nums
 from aftertaste.model.ranking.query import Query
 
 Scorer = Callable[[Nums], Floats]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from aftertaste.model.arrays import Bools, Floats, Nums
+from aftertaste.model.kernels.arrays import Bools, Floats, Nums
 
 
 class Query(NamedTuple):

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from aftertaste.model.arrays import Floats, Longs, Nums
+from aftertaste.model.data.ratings import History
+from aftertaste.model.kernels.arrays import Floats, Longs, Nums
 from aftertaste.model.ranking import scoring, trends
 from aftertaste.model.ranking.evidence import Evidence
 from aftertaste.model.ranking.features import NO_ITEMS, Candidates, candidates
@@ -20,10 +21,9 @@ from aftertaste.model.ranking.query import Query, Ranked
 from aftertaste.model.ranking.reasons import Reason
 from aftertaste.model.ranking.similarity import Likeness
 from aftertaste.model.ranking.words import namesake
-from aftertaste.model.ratings import History
 
 if TYPE_CHECKING:
-    from aftertaste.model.model import Model, Taste
+    from aftertaste.model.served.model import Model, UserState
 
 _FIRST_PAGE = Query()
 _ALL_ALLOWED = np.zeros(0, np.bool_)
@@ -54,7 +54,7 @@ class Ranker:
         """The time of the community's latest rating up to `at`, to the second."""
         return self.evidence.log.latest(at)
 
-    def recommend(self, model: Model, taste: Taste, at: int, query: Query = _FIRST_PAGE) -> Ranked:
+    def recommend(self, model: Model, taste: UserState, at: int, query: Query = _FIRST_PAGE) -> Ranked:
         """Unrated items for one user. Someone with no ratings gets what is popular and well rated."""
         if query.allowed is not None and len(query.allowed) != model.items:
             raise ValueError("`allowed` needs an entry for each of the model's items")
@@ -107,7 +107,7 @@ class Ranker:
     def similar(self, model: Model, item: int, query: Query = _FIRST_PAGE) -> Ranked:
         """Items that the same people rate close to this one, then those of its categories and tastes."""
         likeness = Likeness(self.evidence, model, item)
-        predict = _predictor(model, model.taste(History.empty()), self.evidence.log.end, query)
+        predict = _predictor(model, model.infer_user(History.empty()), self.evidence.log.end, query)
         items, scores = find_page(
             query,
             model.categories,
@@ -119,7 +119,7 @@ class Ranker:
         return Ranked(items, scores, predict(items), *likeness.reasons(items))
 
     def _appraise(
-        self, model: Model, taste: Taste, at: int, level: int | None, narrow: bool, extra: Nums
+        self, model: Model, taste: UserState, at: int, level: int | None, narrow: bool, extra: Nums
     ) -> tuple[Candidates, Floats, int]:
         """The candidates, the odds of trying each, and how many at their front are finalists."""
         found = candidates(self.evidence, model.categories, taste.history, level or taste.level, at, extra)
@@ -131,7 +131,7 @@ class Ranker:
     def _explain(
         self,
         model: Model,
-        taste: Taste,
+        taste: UserState,
         level: int | None,
         found: Candidates,
         finalists: int,
@@ -176,7 +176,7 @@ class Ranker:
             return present
 
         top = NO_ITEMS if at < log.end or query.variety else self._charts[column]
-        predict = _predictor(model, model.taste(History.empty()), at, query)
+        predict = _predictor(model, model.infer_user(History.empty()), at, query)
         items, scores = find_page(
             query,
             model.categories,
@@ -189,7 +189,7 @@ class Ranker:
         return Ranked(items, scores, predict(items), reasons, items)
 
 
-def _predictor(model: Model, taste: Taste, at: int, query: Query) -> Scorer:
+def _predictor(model: Model, taste: UserState, at: int, query: Query) -> Scorer:
     return lambda items: np.clip(model.predict(taste, items, at, query.level), model.scale.low, model.scale.high)
 
 

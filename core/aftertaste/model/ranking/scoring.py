@@ -9,8 +9,8 @@ appealing items, the finalists. So a first page needs predicted ratings for the 
 import numpy as np
 from numpy.typing import NDArray
 
-from aftertaste.model.arrays import Bools, Floats, Longs, Nums
-from aftertaste.model.compiled import kernel, step
+from aftertaste.model.kernels.arrays import Bools, Floats, Longs, Nums
+from aftertaste.model.kernels.jit import kernel, step
 from aftertaste.model.ranking import features as f
 from aftertaste.model.ranking.features import FEATURES
 from aftertaste.model.ranking.network import BIAS, HIDDEN, LINEAR, OUT

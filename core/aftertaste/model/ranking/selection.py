@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from aftertaste.model.arrays import Floats, Nums
-from aftertaste.model.compiled import kernel
+from aftertaste.model.kernels.arrays import Floats, Nums
+from aftertaste.model.kernels.jit import kernel
 
 _GRADES = 256
 # Dropping this many bits of a float leaves 16 grades to an octave.

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from aftertaste.model.arrays import Floats, Longs, Nums
-from aftertaste.model.compiled import kernel, step
-from aftertaste.model.lanes import lane, load, prefetch, store, with_lane, zeros
+from aftertaste.model.kernels.arrays import Floats, Longs, Nums
+from aftertaste.model.kernels.jit import kernel, step
+from aftertaste.model.kernels.simd import lane, load, prefetch, store, with_lane, zeros
 from aftertaste.model.ranking.neighbours import MOST_NEIGHBOURS, Bytes
 from aftertaste.model.ranking.selection import largest
 

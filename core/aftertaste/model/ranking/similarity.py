@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from aftertaste.model.arrays import Floats, Longs, Nums
+from aftertaste.model.kernels.arrays import Floats, Longs, Nums
 from aftertaste.model.ranking import trends
 from aftertaste.model.ranking.evidence import Evidence
 from aftertaste.model.ranking.paging import entries
 from aftertaste.model.ranking.reasons import Reason
 
 if TYPE_CHECKING:
-    from aftertaste.model.model import Model
+    from aftertaste.model.served.model import Model
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from aftertaste.model.arrays import SECOND, Floats, Longs, Nums
-from aftertaste.model.compiled import kernel
+from aftertaste.model.data.ratings import Timelines, group
+from aftertaste.model.kernels.arrays import Floats, Longs, Nums
+from aftertaste.model.kernels.jit import kernel
 from aftertaste.model.ranking.selection import largest
-from aftertaste.model.ratings import Timelines, group
+from aftertaste.values import SECOND
 
 Seconds = NDArray[np.uint32]
 
@@ -37,7 +38,7 @@ class Log:
     items: int
 
     @classmethod
-    def of(cls, timelines: Timelines) -> "Log":
+    def of(cls, timelines: Timelines) -> Log:
         second = -(-timelines.time // SECOND)
         origin = max(int(second.min()), int(second.max()) - (2**32 - 1)) if len(second) else 0
         keys = np.maximum(second - origin, 0).view(np.uint64) << np.uint64(32) | timelines.item.astype(np.uint64)

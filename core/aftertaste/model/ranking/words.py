@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from aftertaste.model.arrays import Floats, Longs, Nums
-from aftertaste.model.compiled import kernel
-from aftertaste.model.lanes import prefetch
+from aftertaste.model.data.tags import Tags
+from aftertaste.model.kernels.arrays import Floats, Longs, Nums
+from aftertaste.model.kernels.jit import kernel
+from aftertaste.model.kernels.simd import prefetch
 from aftertaste.model.ranking.shortlist import SEEDS, recency
-from aftertaste.model.tags import Tags
 
 _WIDTH = 8
 _VOCABULARY = 32_767

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from aftertaste.model.arrays import Bools, Doubles, Floats, Levels, Longs, Nums
-from aftertaste.model.compiled import kernel, step
+from aftertaste.model.kernels.arrays import Bools, Doubles, Floats, Levels, Longs, Nums
+from aftertaste.model.kernels.jit import kernel, step
 
 # A class less likely than this adds nothing to the counts that is worth a backward pass.
 _NEGLIGIBLE = 1e-4

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aftertaste.model.arrays import Doubles
-from aftertaste.model.compiled import cores
+from aftertaste.model.kernels.arrays import Doubles
+from aftertaste.model.kernels.jit import cores
 from aftertaste.model.stages.model import Counts, Reading, StageModel
 from aftertaste.model.stages.sequences import Sequences
 

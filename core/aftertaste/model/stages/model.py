@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aftertaste.model.arrays import Doubles, Floats, Levels
-from aftertaste.model.paths import best_paths
+from aftertaste.model.kernels.arrays import Doubles, Floats, Levels
+from aftertaste.model.kernels.viterbi import best_paths
 from aftertaste.model.stages.expectation import expect
 from aftertaste.model.stages.sequences import Sequences
 
@@ -30,7 +30,7 @@ class Counts(NamedTuple):
     emit: Doubles
 
     @classmethod
-    def zeros(cls, kinds: int, classes: int, states: int) -> "Counts":
+    def zeros(cls, kinds: int, classes: int, states: int) -> Counts:
         return cls(np.zeros((classes, states)), np.zeros((classes, states, states)), np.zeros((kinds, classes, states)))
 
 
@@ -59,7 +59,7 @@ class StageModel:
     stage_of: Levels
 
     @classmethod
-    def from_counts(cls, counts: Counts, stage_of: Levels | None = None) -> "StageModel":
+    def from_counts(cls, counts: Counts, stage_of: Levels | None = None) -> StageModel:
         """Each stage's events are shrunk toward the overall mix, and harder where more kinds are in common use."""
         classes, states = counts.start.shape
         if stage_of is None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aftertaste.errors import AftertasteError
-from aftertaste.model.arrays import Doubles, Floats, Levels
+from aftertaste.model.kernels.arrays import Doubles, Floats, Levels
 from aftertaste.model.stages.fitting import Fit, fit, improve
 from aftertaste.model.stages.limits import MOST_CLASSES, MOST_STAGES, SEARCHED_CLASSES, SEARCHED_STAGES
 from aftertaste.model.stages.model import StageModel, overall_mix

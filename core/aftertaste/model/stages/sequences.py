@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from aftertaste.model.arrays import Bools, Longs, Nums
+from aftertaste.model.kernels.arrays import Bools, Longs, Nums
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,6 @@ class Sequences:
         """The sequence of each row."""
         return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
 
-    def select(self, keep: Bools) -> "Sequences":
+    def select(self, keep: Bools) -> Sequences:
         rows = keep[self.owner]
         return Sequences(np.append(0, self.lengths[keep].cumsum()), self.event[rows], self.tied[rows], self.kinds)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aftertaste.model.arrays import Doubles, Longs
+from aftertaste.model.kernels.arrays import Doubles, Longs
 from aftertaste.model.stages.search import Progression
 from aftertaste.model.stages.sequences import Sequences
 

@@ -1,0 +1,1 @@
+"""Shared mathematics: compiled kernels that know only arrays."""

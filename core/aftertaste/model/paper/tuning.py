@@ -1,0 +1,68 @@
+"""Choosing the penalties of the paper's models on held-out ratings."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.data.scale import Scale
+from aftertaste.model.kernels.sweeps import Penalties
+from aftertaste.model.paper.fitting import Variant, fit_paper
+from aftertaste.model.settings import Settings
+
+# The paper's grid for λ, which weighs eq. 5 against the sum of squared errors.
+SMOOTHNESS = tuple(10.0**power for power in range(6))
+# The L2 penalties, which the paper leaves out and its slides add without a value.
+_BIAS = tuple(2.0**power for power in range(-2, 8))
+_FACTOR = tuple(2.0 ** (power / 2) for power in range(-2, 17))
+_ROUNDS = 8
+
+
+def usual_penalties(timelines: Timelines) -> Penalties:
+    """For when there is too little to hold any out."""
+    return Penalties(smooth=100.0, bias=4.0, factor=14 * _unit(timelines))
+
+
+def held_out_error(
+    past: Timelines, held: Timelines, scale: Scale, variant: Variant, penalties: Penalties, settings: Settings
+) -> float:
+    """A held rating takes the level of its user's last past one."""
+    fit = fit_paper(past, variant, penalties, settings, _ROUNDS)
+    predicted = fit.predict(held.user, held.item, fit.level[past.starts[held.user + 1] - 1])
+    return float(np.mean((np.clip(predicted, scale.low, scale.high) - held.rating) ** 2))
+
+
+def tune(past: Timelines, held: Timelines, scale: Scale, variant: Variant, settings: Settings) -> Penalties:
+    """A model with levels tries every λ, with the L2 penalties that suit the flat one."""
+    flat = tune_flat(lambda penalties: held_out_error(past, held, scale, "lf", penalties, settings), _unit(past))
+    if variant == "lf":
+        return flat
+    choices = (replace(flat, smooth=smooth) for smooth in SMOOTHNESS)
+    return min(choices, key=lambda penalties: held_out_error(past, held, scale, variant, penalties, settings))
+
+
+def tune_flat(error: Callable[[Penalties], float], unit: float = 1.0) -> Penalties:
+    """The flat model's two L2 penalties: a coarse pass, then single steps until neither improves."""
+
+    def penalties(bias: int, factor: int) -> Penalties:
+        return Penalties(smooth=0.0, bias=_BIAS[bias], factor=_FACTOR[factor] * unit)
+
+    score = cache(lambda bias, factor: error(penalties(bias, factor)))
+    bias = len(_BIAS) // 2 - 1
+    # The error is flat once the factors are shrunk to nothing, so a walk that started there would never leave.
+    factor = min(range(2, len(_FACTOR), 3), key=lambda f: score(bias, f))
+    while True:
+        steps = [(bias, factor), (bias - 1, factor), (bias + 1, factor), (bias, factor - 1), (bias, factor + 1)]
+        best = min(
+            ((b, f) for b, f in steps if 0 <= b < len(_BIAS) and 0 <= f < len(_FACTOR)), key=lambda at: score(*at)
+        )
+        if best == (bias, factor):
+            return penalties(bias, factor)
+        bias, factor = best
+
+
+def _unit(timelines: Timelines) -> float:
+    """A product of two factors is a rating, so their penalty goes with the ratings' spread."""
+    return max(float(timelines.rating.std()), 1e-3)

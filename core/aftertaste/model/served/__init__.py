@@ -1,0 +1,1 @@
+"""The default model as a request runs it. Nothing here imports training."""

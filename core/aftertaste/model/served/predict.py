@@ -1,0 +1,174 @@
+"""The served prediction: eq. 2 at the user's level, plus the weighted terms that `corrections` names.
+
+Three terms pass on what the model got wrong about the user's recent ratings to items that are alike: in their traits,
+their categories, or the words of their names.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aftertaste.model.kernels.arrays import Floats, Longs, Nums
+from aftertaste.model.kernels.jit import kernel, step
+from aftertaste.model.kernels.rule import rating_at
+from aftertaste.model.kernels.simd import Width, load, prefetch, total, zeros
+from aftertaste.model.served import terms as term
+from aftertaste.model.served.layout import DESCRIBING
+from aftertaste.model.served.mood import FADE, MOODS, gap_bin
+from aftertaste.model.served.parameters import BEYOND, QUALITY
+from aftertaste.model.served.time_features import NEVER, PERIODS, age_of, period_of, slot_of
+from aftertaste.values import MINUTE
+
+# How many of a user's latest ratings pass their residuals on.
+_RECENT = 1024
+_BLOCK = 16
+_BLOCK_WIDTH = (0,) * _BLOCK
+_TRAITS = DESCRIBING - 1
+# A mean residual is shrunk as if by this many ratings with none.
+_SHRINK = 4
+
+
+class Lookup(NamedTuple):
+    """What a prediction reads of the model, in the flat form that kernels take."""
+
+    alpha: Floats
+    by_level: Floats
+    features: Floats
+    first_rated: Longs
+    edges: Longs
+    by_period: Floats
+    by_age: Floats
+    lanes: Floats
+    weights: Floats
+    drift: Floats
+    rarity: Floats
+    tag_starts: Longs
+    tag_nums: Nums
+    tag_values: Floats
+    categories: int
+    centre: float
+    spread: float
+    wide: Width
+    narrow: Width
+
+
+class Person(NamedTuple):
+    """What it reads of the user: eq. 2's rows [1, levels, narrow], weights, last mood, and what `recall` gives."""
+
+    rows: Floats
+    weights: Floats
+    mood: Floats
+    last_rated: int
+    ladder: int
+    blocks: Floats
+    keys: Nums
+    sums: Floats
+
+
+@step
+def _find(keys: Nums, tag: int) -> int:
+    """The place of a tag in an open-addressed table, or the free place where it belongs."""
+    place = (tag * 2654435761 >> 7) & (len(keys) - 1)
+    while keys[np.uint64(place)] != 0 and keys[np.uint64(place)] != tag + 1:
+        place = (place + 1) & (len(keys) - 1)
+    return place
+
+
+@kernel
+def recall(
+    item: Nums, residual: Floats, features: Floats, starts: Longs, nums: Nums, values: Floats
+) -> tuple[Floats, Nums, Floats]:
+    """A user's latest residuals: in blocks of 16 as [blocks, residual, 1 and each trait, 16], and summed by tag."""
+    item, residual = item[-_RECENT:], residual[-_RECENT:]
+    first_trait, tags, unknown = features.shape[1] - _TRAITS, 0, len(features) - 1
+    blocks = np.zeros((-(-len(item) // _BLOCK), 2 + _TRAITS, _BLOCK), np.float32)
+    for row in range(len(item)):
+        block, place, slot = np.uint64(row // _BLOCK), np.uint64(row % _BLOCK), slot_of(item[row], unknown)
+        tags += starts[slot + 1] - starts[slot]
+        prefetch(nums, starts[slot])
+        prefetch(values, starts[slot])
+        blocks[block, 0, place], blocks[block, 1, place] = residual[row], 1
+        for trait in range(_TRAITS):
+            blocks[block, 2 + trait, place] = features[np.uint64(slot), np.uint64(first_trait + trait)]
+    size = 2
+    while 4 * size < 5 * tags + 4:
+        size *= 2
+    keys, sums = np.zeros(size, np.int32), np.zeros((size, 2), np.float32)
+    for row in range(len(item)):
+        slot = slot_of(item[row], unknown)
+        for entry in range(np.uint64(starts[slot]), np.uint64(starts[slot + 1])):
+            place = np.uint64(_find(keys, nums[entry]))
+            keys[place] = nums[entry] + 1
+            sums[place, 0] += values[entry] * residual[row]
+            sums[place, 1] += values[entry]
+    return blocks, keys, sums
+
+
+@step
+def _likeness(blocks: Floats, features: Floats, item: int) -> tuple[float, float]:
+    """With each rating weighted by ((1 + cosine) / 2)^8: the shrunk mean residual, and the root mean weight."""
+    first_trait = features.shape[1] - _TRAITS
+    above, below, rated = zeros(_BLOCK_WIDTH), zeros(_BLOCK_WIDTH), zeros(_BLOCK_WIDTH)
+    for block in range(len(blocks)):
+        top = block * (2 + _TRAITS)
+        near = load(blocks, top + 1, _BLOCK_WIDTH)
+        rated = rated + near
+        for trait in range(_TRAITS):
+            near = (
+                near
+                + load(blocks, top + 2 + trait, _BLOCK_WIDTH)
+                * features[np.uint64(item), np.uint64(first_trait + trait)]
+            )
+        near = near * 0.5
+        for _ in range(3):
+            near = near * near
+        above, below = above + near * load(blocks, top, _BLOCK_WIDTH), below + near
+    return float(total(above) / (total(below) + _SHRINK)), float(np.sqrt(total(below) / (total(rated) + _SHRINK)))
+
+
+@kernel
+def predictions(model: Lookup, user: Person, item: Nums, at: Longs, first: int, stop: int) -> tuple[Floats, Floats]:
+    """Ratings at the levels `first:stop` (from 0), and [items, TERMS]. `at` is one moment for all, or one for each."""
+    ratings, terms = np.empty((len(item), stop - first), np.float32), np.zeros((len(item), term.TERMS), np.float32)
+    unknown, states, rung = len(model.features) - 1, len(model.alpha), user.ladder * user.rows.shape[1]
+    leanings = load(user.weights, 0, model.wide) * load(model.lanes, BEYOND, model.wide) - load(
+        model.lanes, QUALITY, model.wide
+    )
+    period, sitting, season = 0, 0.0, 0.0
+    for n in range(len(item)):
+        soon = slot_of(item[min(n + 4, len(item) - 1)], unknown)
+        for element in range(0, len(model.wide), 16):
+            prefetch(model.features, soon * len(model.wide) + element)
+        prefetch(model.by_level, (soon * states + rung + first) * len(model.narrow))
+        prefetch(model.drift, soon * PERIODS + period)
+        prefetch(model.tag_nums, model.tag_starts[soon])
+        slot, when = slot_of(item[n], unknown), at[min(n, len(at) - 1)]
+        if n < len(at):
+            # Within the first minute nothing fades, so that replies moments apart agree.
+            period, gap, sitting, season = (
+                period_of(when, model.edges),
+                gap_bin(max(when - user.last_rated, MINUTE)),
+                0.0,
+                0.0,
+            )
+            for c in range(MOODS // 2):
+                sitting += user.mood[0, c] * FADE[gap, c]
+                season += user.mood[0, c + MOODS // 2] * FADE[gap, c + MOODS // 2]
+        terms[n, term.LEANINGS] = total(load(model.features, slot, model.wide) * leanings)
+        terms[n, term.CALENDAR] = model.by_period[period] + model.by_age[age_of(when, model.first_rated[slot])]
+        terms[n, term.SITTING], terms[n, term.SEASON] = sitting, season
+        terms[n, term.LIKENESS], terms[n, term.FAMILIARITY] = _likeness(user.blocks, model.features, slot)
+        for entry in range(np.uint64(model.tag_starts[slot]), np.uint64(model.tag_starts[slot + 1])):
+            tag = model.tag_nums[entry]
+            place = np.uint64(_find(user.keys, tag))
+            passed = model.tag_values[entry] * model.rarity[tag] * user.sums[place, 0] / (user.sums[place, 1] + _SHRINK)
+            terms[n, term.CATEGORY if tag < model.categories else term.WORDS] += passed
+        terms[n, term.DRIFT], terms[n, term.UNRATED] = model.drift[slot, period], model.first_rated[slot] == NEVER
+        terms[n, term.POPULARITY], terms[n, term.CONSTANT] = model.features[slot, len(model.wide) - DESCRIBING], 1
+        added = 0.0
+        for t in range(term.TERMS):
+            added += terms[n, t] * model.weights[t]
+        for e in range(first, stop):
+            eq2 = rating_at(model.alpha[rung + e], user.rows, e, model.by_level, slot * states + rung + e, model.narrow)
+            ratings[n, e - first] = model.centre + model.spread * (eq2 + added)
+    return ratings, terms

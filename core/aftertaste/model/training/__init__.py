@@ -1,0 +1,1 @@
+"""How the default model is fitted, and what one run does."""

@@ -1,0 +1,97 @@
+"""What items have in common: the prior of an item's quality or shift, from what is known without its ratings.
+
+    quality = intercept + popularity terms + traits . w + its categories' effects + its words' effects + own
+    shift   = intercept + w * quality                   + its categories' effects + its words' effects + own
+
+Each group of effects, and `own`, has a variance learned from the ratings by MacKay's fixed point. So a thin or unseen
+item borrows from its like as far as that has proved true on this site.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+
+from aftertaste.model.data.tags import Matrix, Tags
+from aftertaste.model.kernels.arrays import Floats, Longs
+
+# The groups of effects. The intercept's variance is fixed.
+INTERCEPT, GENERAL, TRAITS, CATEGORIES, WORDS = range(5)
+GROUPS = 5
+FIRST_VARIANCES = np.array([1, 0.01, 0.01, 0.02, 0.003], np.float32)
+_LEAST_VARIANCE = 1e-7
+
+
+@dataclass(frozen=True)
+class Design:
+    """Items, and the unknown item, by effects: an intercept, general columns, traits, and then tags."""
+
+    dense: Floats
+    tags: Matrix
+    by_tag: Matrix
+    group: Longs
+
+    @classmethod
+    def for_quality(cls, popularity: Floats, traits: Floats, tags: Tags) -> Design:
+        dense = np.column_stack([np.ones_like(popularity), popularity, popularity**2 / 2, traits])
+        sizes = [1, 2, traits.shape[1], tags.categories, len(tags.vocabulary)]
+        return cls(dense, tags.matrix, Matrix(tags.matrix.T), np.repeat(np.arange(GROUPS), sizes))
+
+    def for_shifts(self, quality: Floats) -> Design:
+        """Popularity and traits are left out: they tell who rates an item, and would pass that off as a shift."""
+        group = np.concatenate([[INTERCEPT, GENERAL], self.group[self.dense.shape[1] :]])
+        return Design(np.column_stack([np.ones_like(quality), quality]), self.tags, self.by_tag, group)
+
+    def explain(self, effects: Floats) -> Floats:
+        split = self.dense.shape[1]
+        explained: Floats = self.dense @ effects[:split] + self.tags @ effects[split:]
+        return explained
+
+    def collect(self, values: Floats) -> Floats:
+        return np.concatenate([values @ self.dense, self.by_tag @ values])
+
+    def variance(self, doubt: Floats) -> Floats:
+        """The variance of `explain`, given independent variances of the effects."""
+        split = self.dense.shape[1]
+        variance: Floats = np.square(self.dense) @ doubt[:split] + self.tags.power(2) @ doubt[split:]
+        return variance
+
+
+@dataclass(frozen=True)
+class Shared:
+    """The effects, their posterior variances, and the groups' prior variances."""
+
+    design: Design
+    effects: Floats
+    doubt: Floats
+    variances: Floats
+
+
+def share(design: Design, evidence: Floats, weight: Floats, variances: Floats, start: Floats | None) -> Shared:
+    """Ridge regression of `evidence`, by conjugate gradients, and the groups' next variances."""
+    ridge = 1 / variances[design.group]
+    seen = np.concatenate(
+        [np.einsum("i,ij,ij->j", weight, design.dense, design.dense), design.by_tag.power(2) @ weight]
+    )
+    size, doubt = len(ridge), 1 / (seen + ridge)
+    system = LinearOperator(
+        (size, size), lambda x: design.collect(weight * design.explain(x)) + ridge * x, dtype=np.float32
+    )
+    rough = LinearOperator((size, size), lambda x: doubt * x, dtype=np.float32)
+    # Later rounds go on from here, so a few steps are enough once there is a start.
+    effects, _ = cg(
+        system, design.collect(weight * evidence), start, rtol=1e-4, maxiter=30 if start is None else 8, M=rough
+    )
+    squares = np.bincount(design.group, effects**2, GROUPS)
+    freedom = np.bincount(design.group, seen * doubt, GROUPS)
+    learned = next_variance(squares, freedom, variances)
+    learned[INTERCEPT] = variances[INTERCEPT]
+    return Shared(design, effects.astype(np.float32), doubt, learned)
+
+
+def next_variance(squares: np.ndarray, freedom: np.ndarray, variance: Floats) -> Floats:
+    """MacKay's update, the sum of squares over the degrees of freedom used, held back when there are few."""
+    learned: Floats = np.clip((squares + variance / 2) / (np.maximum(freedom, 0) + 1 / 2), _LEAST_VARIANCE, 4).astype(
+        np.float32
+    )
+    return learned

@@ -1,0 +1,124 @@
+"""The items as they are now, which may be newer than the model. A worker reads only what has changed."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.kernels.arrays import Bools, Nums
+from aftertaste.store.items import Item, ItemChanges
+
+_MOST_FILTERS_KEPT = 64
+_ACCENTS = re.compile("[\u0300-\u036f]")
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    """Indexed by item number. A change makes a new one, so a request sees one catalogue from start to end."""
+
+    revision: int
+    ids: list[str]
+    names: list[str]  # the id, for an item with no name
+    given_names: list[str]  # empty for an item with no name, as the model wants them
+    categories: Categories
+    exists: Bools  # False once deleted
+    visible: Bools  # may be listed
+    # Shared with the later catalogues, since an id's number never changes.
+    _numbers: dict[str, int]
+    _filters: dict[tuple[tuple[str, ...], tuple[str, ...]], Bools] = field(default_factory=dict)
+
+    @classmethod
+    def empty(cls) -> Catalogue:
+        return cls(0, [], [], [], Categories.none(0), np.zeros(0, np.bool_), np.zeros(0, np.bool_), {})
+
+    def num(self, item_id: str) -> int:
+        """-1 for an unknown or deleted item."""
+        num = self._numbers.get(item_id, -1)
+        return num if 0 <= num < len(self.ids) and self.exists[num] else -1
+
+    def nums(self, item_ids: Iterable[str]) -> Nums:
+        return np.array([self.num(item_id) for item_id in item_ids], np.int32)
+
+    def categories_of(self, num: int) -> list[str]:
+        categories = self.categories
+        rows = slice(categories.starts[num], categories.starts[num + 1])
+        return [categories.names[category] for category in categories.nums[rows].tolist()]
+
+    def within(self, categories: Iterable[str]) -> Bools:
+        """The items in any of these categories."""
+        wanted = np.zeros(len(self.categories.names), np.bool_)
+        wanted[[self._category_nums[name] for name in categories if name in self._category_nums]] = True
+        inside = np.zeros(len(self.ids), np.bool_)
+        inside[self._owners[wanted[self.categories.nums]]] = True
+        return inside
+
+    def allowed(self, categories: Sequence[str] = (), excluded: Sequence[str] = ()) -> Bools:
+        """The visible items in any of `categories`, if some are given, and in none of `excluded`. Do not change it."""
+        if not (categories or excluded):
+            return self.visible
+        key = (tuple(categories), tuple(excluded))
+        if (mask := self._filters.get(key)) is None:
+            mask = self.visible & (self.within(categories) if categories else True) & ~self.within(excluded)
+            if len(self._filters) >= _MOST_FILTERS_KEPT:
+                self._filters.clear()
+            self._filters[key] = mask
+        return mask
+
+    def search(self, text: str) -> tuple[Nums, Bools]:
+        """The items whose names hold every word, in any case and with or without accents, and which are exact hits."""
+        names, wanted, by_id = self._plain_names, _plain(text).strip(), self.num(text)
+        found: Iterable[int] = range(len(names))
+        for word in sorted(set(wanted.split()), key=len, reverse=True):
+            found = [num for num in found if word in names[num]]
+        nums = [num for num in found if num != by_id] + [by_id] * (by_id >= 0)
+        return np.array(nums, np.int32), np.array([num == by_id or names[num] == wanted for num in nums], np.bool_)
+
+    def updated(self, changes: ItemChanges) -> Catalogue:
+        added = changes.size - len(self.ids)
+        ids, names, given = (column + [""] * added for column in (self.ids, self.names, self.given_names))
+        for item in changes.items:
+            ids[item.num], names[item.num], given[item.num] = item.id, item.name or item.id, item.name or ""
+            self._numbers[item.id] = item.num
+        nums = np.array([item.num for item in changes.items], np.int32)
+        exists, visible = np.pad(self.exists, (0, added)), np.pad(self.visible, (0, added))
+        exists[nums] = [not item.deleted for item in changes.items]
+        visible[nums] = [not (item.deleted or item.hidden) for item in changes.items]
+        categories = self._recategorised(changes.items, nums, changes.size)
+        return Catalogue(changes.revision, ids, names, given, categories, exists, visible, self._numbers)
+
+    def _recategorised(self, items: list[Item], nums: Nums, size: int) -> Categories:
+        """The same object where nothing has moved, so that the model and the cached tastes can stay."""
+        old, new = self.categories, Categories.of(item.categories for item in items)
+        if size == old.items and all(set(item.categories) == set(self.categories_of(item.num)) for item in items):
+            return old
+        changed = np.zeros(size, np.bool_)
+        changed[nums] = True
+        kept = ~changed[self._owners]
+        used = np.flatnonzero(np.bincount(old.nums[kept])).tolist()
+        names = tuple(sorted({*(old.names[category] for category in used), *new.names}))
+        num_of = {name: num for num, name in enumerate(names)}
+        renumber_old, renumber_new = (np.array([num_of.get(n, -1) for n in c.names], np.int32) for c in (old, new))
+        owners = np.concatenate([self._owners[kept], nums[new.owners]])
+        members = np.concatenate([renumber_old[old.nums[kept]], renumber_new[new.nums]])
+        starts = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=size))])
+        return Categories(names, starts, members[np.argsort(owners, kind="stable")])
+
+    @cached_property
+    def _owners(self) -> Nums:
+        return self.categories.owners
+
+    @cached_property
+    def _plain_names(self) -> list[str]:
+        return [_plain(name) for name in self.names]
+
+    @cached_property
+    def _category_nums(self) -> dict[str, int]:
+        return {name: num for num, name in enumerate(self.categories.names)}
+
+
+def _plain(text: str) -> str:
+    return text.lower() if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))

@@ -1,0 +1,1 @@
+"""What any route needs: keys, bodies, limits, problems, paging, logs and metrics."""

@@ -1,0 +1,72 @@
+"""Routes that are called for every page view. FastAPI documents them, but its router and solver are bypassed."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, cast, get_origin
+from urllib.parse import parse_qsl
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
+from starlette.concurrency import run_in_threadpool
+from starlette.routing import BaseRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from aftertaste.errors import AftertasteError
+from aftertaste_service.http.problems import Problem, as_problem, refused
+from aftertaste_service.http.routing import GuardedRoute, admit
+
+Result = TypeVar("Result")
+
+
+class DirectRoute(GuardedRoute):
+    """For a GET under /users/{id}/ whose endpoint is `async (user, params, visit)` and returns plain JSON values."""
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        super().__init__(path, endpoint, **options)
+        self._params = cast(type[BaseModel], self.dependant.query_params[0].field_info.annotation)
+        fields = self._params.model_fields
+        self._lists = {name for name, field in fields.items() if get_origin(field.annotation) is list}
+        self._defaults = None if any(field.is_required() for field in fields.values()) else self._params()
+
+    async def answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            visit = await admit(scope, self.access, names_user=True)
+            body = to_json(await self.endpoint(visit.user.id, self._parse(scope["query_string"]), visit))
+        except (Problem, AftertasteError) as error:
+            return await as_problem(error, scope["path"]).response()(scope, receive, send)
+        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
+
+    def _parse(self, query: bytes) -> BaseModel:
+        if self._defaults and not query:
+            return self._defaults
+        given: dict[str, Any] = {}
+        for name, value in parse_qsl(query.decode("latin-1"), keep_blank_values=True):
+            if name in self._lists:
+                given.setdefault(name, []).append(value)
+            else:
+                given[name] = value
+        try:
+            return self._params.model_validate(given)
+        except ValidationError as error:
+            raise refused(error.errors(), "query") from None
+
+
+class Shortcut:
+    """The innermost middleware. What it does not match, such as a HEAD, reaches the same endpoints through FastAPI."""
+
+    def __init__(self, app: ASGIApp, routes: Iterable[BaseRoute]) -> None:
+        self._app, self._routes = app, [route for route in routes if isinstance(route, DirectRoute)]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") == "GET":
+            for route in self._routes:
+                if found := route.path_regex.match(scope["path"]):
+                    scope["route"], scope["path_params"] = route, found.groupdict()
+                    return await route.answer(scope, receive, send)
+        await self._app(scope, receive, send)
+
+
+async def run[Result](job: Callable[..., Result], *arguments: Any, long: bool) -> Result:
+    """A thread costs more than the usual job does, but a long job would hold up every other request."""
+    return await run_in_threadpool(job, *arguments) if long else job(*arguments)
