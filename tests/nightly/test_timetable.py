@@ -39,14 +39,29 @@ def runs_from(start, hours, down=lambda clock: False):
     return [local(moment) for moment in started[1:]]
 
 
+def next_three(cron, form):
+    timetable, moments = Timetable(cron, "Europe/Berlin"), [at("2026-06-01 12:00")]
+    for _ in range(3):
+        moments.append(timetable.next_after(moments[-1]))
+    return ", ".join(local(moment, form) for moment in moments[1:])
+
+
 def test_one_run_a_day_across_both_clock_changes():
-    assert runs_from("2026-03-27 23:00", 60) == ["28 02:30", "29 03:30", "30 02:30"]
+    assert runs_from("2026-03-27 23:00", 60) == ["28 02:30", "29 03:00", "30 02:30"]
     assert runs_from("2026-10-23 23:00", 60) == ["24 02:30", "25 02:30", "26 02:30"]
 
 
+def test_a_run_in_the_repeated_hour_is_not_followed_by_another():
+    second_time_round = at("2026-10-25 02:10") + HOUR
+    assert local(NIGHTLY.next_after(second_time_round)) == "26 02:30"
+
+
 def test_a_run_missed_by_minutes_or_by_weeks_is_caught_up_once():
-    late = runs_from("2026-10-23 23:00", 60, down=lambda clock: "02:29" <= clock < "02:35")
-    assert late == ["24 02:35", "25 02:35", "26 02:35"]
+    def down(clock):
+        return "02:29" <= clock < "02:35"
+
+    assert runs_from("2026-03-27 23:00", 60, down) == ["28 02:35", "29 03:00", "30 02:35"]
+    assert runs_from("2026-10-23 23:00", 60, down) == ["24 02:35", "25 02:35", "26 02:35"]
     now = at("2026-06-20 12:00")
     assert due(situation(now, ran(now - 20 * DAY)), NIGHTLY) == "schedule"
     assert due(situation(now + HOUR, ran(now)), NIGHTLY) is None
@@ -75,19 +90,31 @@ def test_the_first_model_waits_for_ratings_and_then_for_more():
         ("0 3 * * 0", "Sun 07, Sun 14, Sun 21"),
         ("0 3 * * 7", "Sun 07, Sun 14, Sun 21"),
         ("0 3 * * 5-7", "Fri 05, Sat 06, Sun 07"),
-        ("0 3 * * SAT-mon", "Sat 06, Sun 07, Mon 08"),
+        ("0 3 * * SAT,sun-mon", "Sat 06, Sun 07, Mon 08"),
         ("0 3 * * */3", "Wed 03, Sat 06, Sun 07"),
         ("0 3 10 jun 1", "Mon 08, Wed 10, Mon 15"),
     ],
 )
 def test_days_are_read_as_cron_reads_them(cron, days):
-    timetable, moments = Timetable(cron, "Europe/Berlin"), [at("2026-06-01 12:00")]
-    for _ in range(3):
-        moments.append(timetable.next_after(moments[-1]))
-    assert ", ".join(local(moment, "%a %d") for moment in moments[1:]) == days
+    assert next_three(cron, "%a %d") == days
 
 
-@pytest.mark.parametrize("cron", ["nightly", "0 3 * *", "61 3 * * *", "0 3 * * 8", "0 3 30 2 *", "0 3 * * 1,"])
+@pytest.mark.parametrize(
+    ("cron", "times"),
+    [
+        ("0 */24 * * *", "Jun 02 00:00, Jun 03 00:00, Jun 04 00:00"),
+        ("*/60 * * * *", "Jun 01 13:00, Jun 01 14:00, Jun 01 15:00"),
+        ("0 0 1 jan-dec/3 *", "Jul 01 00:00, Oct 01 00:00, Jan 01 00:00"),
+    ],
+)
+def test_steps_are_read_as_cron_reads_them(cron, times):
+    assert next_three(cron, "%b %d %H:%M") == times
+
+
+@pytest.mark.parametrize(
+    "cron",
+    ["nightly", "0 3 * *", "0 0 3 * * *", "61 3 * * *", "0 3 * * 8", "0 3 30 2 *", "0 3 * * 1,", "* * */20 * 1L"],
+)
 def test_bad_cron_text_names_the_setting(cron):
     with pytest.raises(AftertasteError, match="AFTERTASTE_SCHEDULE"):
         Timetable(cron, "UTC")

@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-Metrics = Mapping[str, Any]
+type Metrics = Mapping[str, Any]
 
 _LEAST_RATINGS = 100  # below this, not even the standard error can be trusted
 _RISE = 1.10

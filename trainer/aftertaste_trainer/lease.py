@@ -9,7 +9,7 @@ from aftertaste.store import runs
 from aftertaste.store.database import Database
 from aftertaste.store.errors import Conflict, DatabaseUnavailable
 
-Progress = Callable[[str, float], None]
+type Progress = Callable[[str, float], None]
 
 _RENEWAL_SECONDS = 1.0  # far more often than the lease needs, because renewals also carry the progress
 

@@ -7,13 +7,11 @@ and a night that all of them missed is caught up by the first to start.
 import logging
 import subprocess
 import sys
+import threading
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
-
-from apscheduler.schedulers.background import BackgroundScheduler
 
 from aftertaste.errors import AftertasteError
 from aftertaste.settings import Config
@@ -114,19 +112,20 @@ class Scheduler:
 @contextmanager
 def running_schedule(config: Config) -> Iterator[None]:
     """Run the schedule on a background thread. The database need not be up."""
-    scheduler = Scheduler(config)
-    # APScheduler would log every tick, and warn of each one that a slow database makes it skip.
-    quiet = logging.Logger("apscheduler", logging.ERROR)
-    logging.getLogger("apscheduler.executors.default").setLevel(logging.ERROR)
-    clock = BackgroundScheduler(timezone=UTC, logger=quiet)
-    clock.add_job(
-        scheduler.tick, "interval", seconds=_TICK_SECONDS, next_run_time=datetime.now(UTC), misfire_grace_time=None
-    )
-    clock.start()
+    scheduler, stopped = Scheduler(config), threading.Event()
+
+    def keep_ticking() -> None:
+        scheduler.tick()
+        while not stopped.wait(_TICK_SECONDS):
+            scheduler.tick()
+
+    ticking = threading.Thread(target=keep_ticking, name="schedule", daemon=True)
+    ticking.start()
     try:
         yield
     finally:
-        clock.shutdown()
+        stopped.set()
+        ticking.join()
         scheduler.close()
 
 
