@@ -66,8 +66,6 @@ def test_every_view_shows_what_the_api_says(tab, trained):
         tab.card("People per level").locator("drawn-figure").evaluate("e => e.data[0].y") == status["people_per_level"]
     )
 
-    assert "scatter3d" not in page.evaluate("Object.keys(Plotly.PlotSchema.get().traces)"), "Plotly starts slowly"
-
     user = next(row["user"] for row in trained.get("dashboard", "people")["users"] if row["level"] == 2)
     page.get_by_role("link", name="People", exact=True).click()
     page.get_by_label("Search by id").fill(user)

@@ -6,8 +6,6 @@ import json
 import re
 from importlib.resources import files
 
-from aftertaste.charts.startup import with_our_traces_only
-
 
 def source_hash(text: str) -> str:
     """How a content security policy names one inline script or style."""
@@ -23,8 +21,8 @@ def asset(name: str) -> str:
 
 
 def script() -> str:
-    """Plotly.js, from its wheel, and `Charts.draw`."""
-    plotly = with_our_traces_only((files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"))
+    """Plotly.js, whole, since its wheel has no smaller bundle, and `Charts.draw`."""
+    plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
     # On loading, Plotly injects the style sheet of its maps unless an element has that sheet's id. We draw no maps.
     taken = json.dumps(re.findall(r'getElementById\("([0-9a-f]{64})"\)', plotly))
     prelude = f'for (const id of {taken}) document.head.append(Object.assign(document.createElement("meta"), {{id}}));'
