@@ -4,12 +4,14 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy from rich.console import Console
+lazy from rich.progress import Progress
 
-if TYPE_CHECKING:
-    from aftertaste.store.database import Database
+lazy from aftertaste.settings import load_config
+lazy from aftertaste.store.database import Database, open_database
 
 database_option = click.option(
     "--database-url",
@@ -21,9 +23,6 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 
 def connect(database_url: str | None) -> Database:
     """The deployment's database, migrated. Use it in a `with`."""
-    from aftertaste.settings import load_config
-    from aftertaste.store.database import open_database
-
     return open_database(load_config(database_url=database_url))
 
 
@@ -45,9 +44,6 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
     if not sys.stderr.isatty():
         yield lambda stage, fraction: None
         return
-    from rich.console import Console
-    from rich.progress import Progress
-
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Starting", total=1)
         yield lambda stage, fraction: bar.update(task, description=stage, completed=fraction)

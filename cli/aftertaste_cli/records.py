@@ -1,16 +1,13 @@
 """The store's runs, models and keys, as the commands print them."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aftertaste.values import format_time
 
-if TYPE_CHECKING:
-    from _typeshed import DataclassInstance
 
-
-def as_fields(record: DataclassInstance) -> dict[str, Any]:
-    """A record for `--json`, with its times in ISO 8601."""
+def as_fields(record: Any) -> dict[str, Any]:
+    """A dataclass for `--json`, with its times in ISO 8601."""
     return {
         name: format_time(value) if name.endswith("_at") and value is not None else value
         for name, value in asdict(record).items()

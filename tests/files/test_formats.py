@@ -87,7 +87,7 @@ SAVED = {
 def test_every_way_of_saving_gives_the_same_ratings(tmp_path, way):
     loaded = load(tmp_path, SAVED[way])
     assert rows_of(loaded) == EXPECTED
-    assert loaded.reading.rejected == 0
+    assert loaded.tally.rejected == 0
 
 
 @pytest.mark.parametrize("frame", [FRAME, FRAME.lazy(), pd.DataFrame(ROWS, columns=HEADER).set_index("user")])
@@ -99,7 +99,7 @@ def test_whole_ids_stay_whole_when_a_gap_makes_them_floats():
     frame = pd.DataFrame({"user": [7, None, 8], "item": ["a", "b", "c"], "rating": [1, 2, 3], "time": [1, 2, 3]})
     loaded = load_ratings(frame)
     assert loaded.user_ids == ["7", "8"]
-    assert loaded.reading.reasons == {"no user": 1}
+    assert loaded.tally.reasons == {"no user": 1}
 
 
 def test_ids_are_kept_exactly(tmp_path):
@@ -107,7 +107,7 @@ def test_ids_are_kept_exactly(tmp_path):
     quoted = [f'"{user}"' if " " in user else user for user in users]
     loaded = load(tmp_path, "user,item,rating,time\n" + "".join(f"{user},b,4,1700000000\n" for user in quoted))
     assert loaded.user_ids == sorted(users)
-    assert "'7.0'" in loaded.reading.notes[0]
+    assert "'7.0'" in loaded.tally.notes[0]
     long_number = '[{"user": 9007199254740993, "item": 1.10, "rating": 4, "time": 1700000000}]'
     assert rows_of(load(tmp_path, long_number)) == {("9007199254740993", "1.10", 4, 1_700_000_000_000)}
 
@@ -127,7 +127,7 @@ def test_rejected_rows_keep_their_line_numbers(tmp_path):
     bad += ["9.0072E+15,b,4,1,", "a\0,b,4,1,"]
     text = 'Title\nuser,item,rating,time,review\nann,b,4,1700000000,"two\r\nlines"\n\n' + "\n".join(bad) + "\n" + good
     loaded = load(tmp_path, text)
-    assert [(each.line, each.reason) for each in loaded.reading.examples] == [
+    assert [(each.line, each.reason) for each in loaded.tally.examples] == [
         (6, "no user"),
         (7, "no item"),
         (8, "the rating is not a number"),
@@ -157,7 +157,7 @@ def test_literals_are_parsed_and_never_run(tmp_path):
     witness = tmp_path / "ran"
     lines = [*map(repr, RECORDS), f"{{'user': open({str(witness)!r}, 'w')}}", "{'a': " + "1+" * 99_999 + "1}"]
     loaded = load(tmp_path, "\n".join([*lines, '{"a":' * 9_999 + "1" + "}" * 9_999]) + "\n")
-    assert loaded.reading.reasons == {"not a JSON or Python record": 3}
+    assert loaded.tally.reasons == {"not a JSON or Python record": 3}
     assert not witness.exists()
 
 

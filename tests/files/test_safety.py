@@ -95,8 +95,8 @@ def test_damage_gives_rows_or_a_message_and_never_a_crash(tmp_path, way):
         except AftertasteError as error:
             assert str(tmp_path) in str(error) or "dates" in str(error)
         else:
-            reading = loaded.reading
-            assert len(loaded.rating) + reading.rejected + reading.repeated + reading.conflicts == reading.rows
+            tally = loaded.tally
+            assert len(loaded.rating) + tally.rejected + tally.repeated + tally.conflicts == tally.rows
 
 
 def test_spilling_to_disk_and_row_order_change_nothing(tmp_path, monkeypatch):
@@ -112,8 +112,8 @@ def test_spilling_to_disk_and_row_order_change_nothing(tmp_path, monkeypatch):
         random.shuffle(rows)
         loaded = load(tmp_path, "user,item,rating,time\n" + "".join(",".join(map(str, row)) + "\n" for row in rows))
         assert rows_of(loaded) == {(user, item, rating, time * 1000) for (user, item, time), rating in best.items()}
-        assert loaded.reading.repeated == len(rows) - len(set(rows))
-        assert loaded.reading.conflicts == len(set(rows)) - len(best)
+        assert loaded.tally.repeated == len(rows) - len(set(rows))
+        assert loaded.tally.conflicts == len(set(rows)) - len(best)
         keys = list(zip(loaded.user, loaded.item, loaded.time, strict=True))
         assert keys == sorted(keys)
 

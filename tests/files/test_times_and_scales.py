@@ -34,7 +34,7 @@ def test_one_instant_in_three_forms_and_times_out_of_bounds(tmp_path):
     same = ["1700000000", "1700000000000", "2023-11-14T23:13:20+01:00"] * 3
     loaded = load(tmp_path, with_times(*same, "2999-01-01", "1899-12-31", "2023-02-30", "1.7E+12", "0"))
     assert loaded.time.tolist() == [1_700_000_000_000] * 9
-    assert loaded.reading.reasons == {
+    assert loaded.tally.reasons == {
         "the time is more than a day ahead": 1,
         "the time is before 1900": 1,
         "the time cannot be read": 3,
@@ -101,7 +101,7 @@ def test_bad_single_ids(text):
 def test_the_scale_is_the_smallest_usual_one_and_strays_are_named(tmp_path, ratings, scale, strays):
     loaded = load(tmp_path, with_ratings(*ratings))
     assert loaded.scale == Scale.parse(scale)
-    assert [each.value for each in loaded.reading.examples] == strays
+    assert [each.value for each in loaded.tally.examples] == strays
     assert len(loaded.rating) == len(ratings) - len(strays)
 
 

@@ -3,15 +3,22 @@
 from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+lazy from logging.config import dictConfig
 
 import click
 
 from aftertaste.errors import AftertasteError
 from aftertaste_cli.options import progress_bar
-
-if TYPE_CHECKING:
-    from aftertaste.settings import Config
+lazy from aftertaste.settings import Config
+lazy from aftertaste.simulation.community import simulate
+lazy from aftertaste.simulation.tables import items_table, ratings_table
+lazy from aftertaste.store.database import open_database
+lazy from aftertaste.store.state import read_state
+lazy from aftertaste.transfer.importing import import_files
+lazy from aftertaste_service import server
+lazy from aftertaste_service.http import logs
+lazy from aftertaste_trainer.nightly import train_now
+lazy from aftertaste_trainer.scheduler import running_schedule
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
@@ -26,13 +33,6 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 )
 def command(port: int, host: str, folder: Path | None) -> None:
     """Try Aftertaste on a simulated beer community, with no setup and no key."""
-    from logging.config import dictConfig
-
-    from aftertaste.settings import Config
-    from aftertaste_service import server
-    from aftertaste_service.http import logs
-    from aftertaste_trainer.scheduler import running_schedule
-
     port = server.check_address(host, port)
     server.exit_cleanly_on_sigterm()
     if host not in _LOOPBACK:
@@ -58,13 +58,6 @@ def _made(folder: Path) -> Path:
 
 def _prepare(config: Config) -> str:
     """Simulate and train, unless an earlier start has. Returns a user who is worth looking at."""
-    from aftertaste.simulation.community import simulate
-    from aftertaste.simulation.tables import items_table, ratings_table
-    from aftertaste.store.database import open_database
-    from aftertaste.store.state import read_state
-    from aftertaste.transfer.importing import import_files
-    from aftertaste_trainer.nightly import train_now
-
     community = simulate()
     with open_database(config) as database:
         if read_state(database).live_version is None:

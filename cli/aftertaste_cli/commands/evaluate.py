@@ -1,12 +1,15 @@
 from dataclasses import astuple
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import click
 
+from aftertaste.values import format_time
 from aftertaste_cli.options import database_option, json_option, progress_bar, show, table
-
-if TYPE_CHECKING:
-    from aftertaste_trainer.evaluation.comparison import Comparison
+lazy from aftertaste.model.settings import Settings
+lazy from aftertaste.settings import load_config
+lazy from aftertaste.store.bulk import read_aspect, read_community
+lazy from aftertaste.store.database import open_database
+lazy from aftertaste_trainer.evaluation.comparison import Comparison, compare
 
 NAMES = {
     "lf_plain": "(lf) with no penalty",
@@ -67,12 +70,6 @@ def command(
 
     It reads the database, and leaves the live model alone.
     """
-    from aftertaste.model.settings import Settings
-    from aftertaste.settings import load_config
-    from aftertaste.store.bulk import read_aspect, read_community
-    from aftertaste.store.database import open_database
-    from aftertaste_trainer.evaluation.comparison import compare
-
     config = load_config(**flags)
     settings = Settings(config.levels, config.factors, config.classes, config.seed, config.threads)
     with open_database(config) as database:
@@ -83,8 +80,6 @@ def command(
 
 
 def _describe(comparison: Comparison) -> str:
-    from aftertaste.values import format_time
-
     models = []
     for name, mse in comparison.mse.items():
         choice = comparison.choices.get(name)

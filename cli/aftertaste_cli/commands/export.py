@@ -1,6 +1,12 @@
+from functools import partial
+
 import click
 
+from aftertaste.values import parse_time
 from aftertaste_cli.options import connect, database_option, json_option, progress_bar, show
+lazy from aftertaste.files.writing import write_table
+lazy from aftertaste.store.state import read_state
+lazy from aftertaste.transfer import exporting
 
 
 @click.command("export", short_help="Write recommendations, levels, ratings or items to a file.")
@@ -19,13 +25,6 @@ def command(what: str, file: str, limit: int, at: str | None, database_url: str 
         raise click.UsageError("--at is for recommendations and levels.")
     if as_json and file == "-":
         raise click.UsageError("--json needs standard output for itself. Name a file.")
-
-    from functools import partial
-
-    from aftertaste.files.writing import write_table
-    from aftertaste.store.state import read_state
-    from aftertaste.transfer import exporting
-    from aftertaste.values import parse_time
 
     with connect(database_url) as database, progress_bar() as bar:
         progress = partial(bar, f"Writing {what}")

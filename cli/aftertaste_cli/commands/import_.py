@@ -1,9 +1,15 @@
+import signal
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
 from aftertaste_cli.options import connect, database_option, json_option, progress_bar, show
+lazy from aftertaste.files.options import ImportOptions
+lazy from aftertaste.files.parse.columns import parse_columns
+lazy from aftertaste.model.data.scale import Scale
+lazy from aftertaste.transfer.importing import import_files
 
 
 @click.command("import", short_help="Load ratings and items from files.")
@@ -47,14 +53,6 @@ def command(
         raise click.UsageError("Only one file can come from standard input.")
     if rejects and rejects.resolve() in [Path(each).resolve() for each in (ratings, items) if each]:
         raise click.UsageError("--rejects would overwrite the file being imported.")
-
-    import signal
-    from dataclasses import asdict
-
-    from aftertaste.files.options import ImportOptions
-    from aftertaste.files.parse.columns import parse_columns
-    from aftertaste.model.data.scale import Scale
-    from aftertaste.transfer.importing import import_files
 
     options = ImportOptions(
         columns=parse_columns(columns),

@@ -3,6 +3,8 @@
 import click
 
 from aftertaste_cli.options import connect, database_option, json_option, show, table
+from aftertaste_cli.records import as_fields, when
+lazy from aftertaste.store.keys import create_key, list_keys, revoke_key
 
 
 @click.group("keys")
@@ -23,9 +25,6 @@ def command() -> None:
 @json_option
 def create(name: str, scope: str, database_url: str | None, as_json: bool) -> None:
     """Make a key and print it, once: only its hash is stored."""
-    from aftertaste.store.keys import create_key
-    from aftertaste_cli.records import as_fields
-
     with connect(database_url) as database:
         key, secret = create_key(database, name, scope)
     if not as_json:
@@ -39,9 +38,6 @@ def create(name: str, scope: str, database_url: str | None, as_json: bool) -> No
 @json_option
 def list_(database_url: str | None, as_json: bool) -> None:
     """List the keys, without their secrets."""
-    from aftertaste.store.keys import list_keys
-    from aftertaste_cli.records import as_fields, when
-
     with connect(database_url) as database:
         keys = list_keys(database)
     rows = [(key.id, key.scope, when(key.created_at), when(key.revoked_at), key.name) for key in keys]
@@ -55,9 +51,6 @@ def list_(database_url: str | None, as_json: bool) -> None:
 @json_option
 def revoke(key: str, database_url: str | None, as_json: bool) -> None:
     """Revoke a key, on every worker, with no restart."""
-    from aftertaste.store.keys import revoke_key
-    from aftertaste_cli.records import as_fields
-
     with connect(database_url) as database:
         revoked = revoke_key(database, key)
     show(as_fields(revoked), as_json, f"Key {revoked.id} is revoked.")

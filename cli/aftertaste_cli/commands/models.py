@@ -3,6 +3,11 @@
 import click
 
 from aftertaste_cli.options import connect, database_option, json_option, show, table
+from aftertaste_cli.records import as_fields, describe_fit, figure, when
+lazy from aftertaste.settings import load_config
+lazy from aftertaste.store import models
+lazy from aftertaste.store.runs import list_runs
+lazy from aftertaste.store.state import read_state
 
 _HOLD = "Runs are kept unpublished until you promote a model: aftertaste models promote VERSION"
 
@@ -25,12 +30,8 @@ def command(context: click.Context, database_url: str | None, as_json: bool) -> 
 @json_option
 def list_(database_url: str | None, as_json: bool) -> None:
     """List the stored models, newest first. This is the default."""
-    from aftertaste.store.models import list_models
-    from aftertaste.store.state import read_state
-    from aftertaste_cli.records import as_fields, figure, when
-
     with connect(database_url) as database:
-        models, state = list_models(database), read_state(database)
+        stored, state = models.list_models(database), read_state(database)
     rows = [
         (
             model.version,
@@ -39,12 +40,12 @@ def list_(database_url: str | None, as_json: bool) -> None:
             *(figure(model.metrics, name) for name in ("ratings", "mse", "flat_mse")),
             "" if model.published_at else model.reason,
         )
-        for model in models
+        for model in stored
     ]
     text = table(["Version", "State", "Trained", "Ratings", "MSE", "Flat MSE", "Why kept"], rows)
-    if not models:
+    if not stored:
         text = "There are no models yet. Run `aftertaste train`."
-    result = {"live": state.live_version, "held": state.held, "models": list(map(as_fields, models))}
+    result = {"live": state.live_version, "held": state.held, "models": list(map(as_fields, stored))}
     show(result, as_json, f"{text}\n{_HOLD}" if state.held else text)
 
 
@@ -54,11 +55,8 @@ def list_(database_url: str | None, as_json: bool) -> None:
 @json_option
 def show_(version: int | None, database_url: str | None, as_json: bool) -> None:
     """Show one model; by default the live one."""
-    from aftertaste.store.models import get_model, live_model
-    from aftertaste_cli.records import as_fields, describe_fit, when
-
     with connect(database_url) as database:
-        model = live_model(database) if version is None else get_model(database, version)
+        model = models.live_model(database) if version is None else models.get_model(database, version)
     if model is None:
         raise click.ClickException("No model is live yet. Run `aftertaste train`.")
     state = "live" if model.live else "pruned" if model.pruned else "not live"
@@ -78,9 +76,6 @@ def show_(version: int | None, database_url: str | None, as_json: bool) -> None:
 @json_option
 def promote(version: int, database_url: str | None, as_json: bool) -> None:
     """Make a model live, and let runs publish again."""
-    from aftertaste.store import models
-    from aftertaste_cli.records import as_fields
-
     with connect(database_url) as database:
         model = models.promote(database, version)
     show(as_fields(model) | {"held": False}, as_json, f"Model {model.version} is live.")
@@ -92,9 +87,6 @@ def promote(version: int, database_url: str | None, as_json: bool) -> None:
 @json_option
 def rollback(version: int | None, database_url: str | None, as_json: bool) -> None:
     """Return to the previous model, or to VERSION, and stay there."""
-    from aftertaste.store import models
-    from aftertaste_cli.records import as_fields
-
     with connect(database_url) as database:
         model = models.rollback(database, version)
     show(as_fields(model) | {"held": True}, as_json, f"Model {model.version} is live.\n{_HOLD}")
@@ -106,9 +98,6 @@ def rollback(version: int | None, database_url: str | None, as_json: bool) -> No
 @json_option
 def prune(keep: int | None, database_url: str | None, as_json: bool) -> None:
     """Delete old snapshots, but never the live one or the one before it."""
-    from aftertaste.settings import load_config
-    from aftertaste.store import models
-
     with connect(database_url) as database:
         pruned = models.prune(database, load_config().keep_models if keep is None else keep)
     show({"pruned": pruned}, as_json, f"Pruned: {', '.join(map(str, pruned)) or 'none'}.")
@@ -120,9 +109,6 @@ def prune(keep: int | None, database_url: str | None, as_json: bool) -> None:
 @json_option
 def runs(limit: int, database_url: str | None, as_json: bool) -> None:
     """List the training runs, failed ones included, newest first."""
-    from aftertaste.store.runs import list_runs
-    from aftertaste_cli.records import as_fields, figure, when
-
     with connect(database_url) as database:
         history = list_runs(database, limit)
     rows = [

@@ -4,6 +4,11 @@ from pathlib import Path
 import click
 
 from aftertaste_cli.options import database_option, json_option, progress_bar, show, table
+lazy from aftertaste.files.writing import draft_of
+lazy from aftertaste.model.settings import Settings
+lazy from aftertaste.settings import load_config
+lazy from aftertaste.store.database import open_database
+lazy from aftertaste_trainer.report.writing import build_report
 
 
 @click.command()
@@ -37,12 +42,6 @@ def command(out: Path, shuffles: int, min_ratings: int | None, as_json: bool, **
 
     It reads the database, and leaves the live model alone.
     """
-    from aftertaste.files.writing import draft_of
-    from aftertaste.model.settings import Settings
-    from aftertaste.settings import load_config
-    from aftertaste.store.database import open_database
-    from aftertaste_trainer.report.writing import build_report
-
     config = load_config(**flags)
     settings = Settings(config.levels, config.factors, config.classes, config.seed, config.threads)
     # Opened first, so that a path that cannot be written fails before the fitting.

@@ -3,6 +3,8 @@
 import click
 
 from aftertaste_cli.options import connect, database_option, json_option, show
+lazy from aftertaste.model.data.scale import Scale
+lazy from aftertaste.store.state import read_state, set_scale
 
 
 # Unknown options pass, so that a scale may start with a minus sign.
@@ -15,9 +17,6 @@ def command(text: str | None, database_url: str | None, as_json: bool) -> None:
 
     Stored ratings are not converted, so a new scale must hold them all.
     """
-    from aftertaste.model.data.scale import Scale
-    from aftertaste.store.state import read_state, set_scale
-
     wanted = None if text is None else Scale.parse(text)
     with connect(database_url) as database:
         if wanted is not None:

@@ -1,8 +1,17 @@
 """`aftertaste schedule`"""
 
+import logging
+import signal
+import time
+from contextlib import suppress
+
 import click
 
 from aftertaste_cli.options import connect, database_option, json_option, show
+from aftertaste_cli.records import as_fields, when
+lazy from aftertaste.settings import load_config
+lazy from aftertaste.store.runs import scheduler_status
+lazy from aftertaste_trainer.scheduler import logger, running_schedule
 
 
 @click.command("schedule")
@@ -20,14 +29,6 @@ def command(schedule: str | None, timezone: str | None, check: bool, database_ur
         _check(database_url, as_json)
         return
 
-    import logging
-    import signal
-    import time
-    from contextlib import suppress
-
-    from aftertaste.settings import load_config
-    from aftertaste_trainer.scheduler import logger, running_schedule
-
     config = load_config(database_url=database_url, schedule=schedule, timezone=timezone)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logger.setLevel(config.log_level.upper())
@@ -39,9 +40,6 @@ def command(schedule: str | None, timezone: str | None, check: bool, database_ur
 
 
 def _check(database_url: str | None, as_json: bool) -> None:
-    from aftertaste.store.runs import scheduler_status
-    from aftertaste_cli.records import as_fields, when
-
     with connect(database_url) as database:
         status = scheduler_status(database)
     if not status.running:

@@ -2,14 +2,18 @@
 
 import sys
 from contextlib import nullcontext, suppress
-from typing import TYPE_CHECKING
+lazy from logging.config import dictConfig
 
 import click
 
 from aftertaste_cli.options import database_option
-
-if TYPE_CHECKING:
-    from aftertaste.settings import Config
+lazy from aftertaste.settings import Config, load_config
+lazy from aftertaste.store.database import Database
+lazy from aftertaste.store.errors import DatabaseUnavailable
+lazy from aftertaste.store.keys import create_first_key
+lazy from aftertaste_service import server
+lazy from aftertaste_service.http import logs
+lazy from aftertaste_trainer.scheduler import running_schedule
 
 
 @click.command("serve")
@@ -22,13 +26,6 @@ def command(
     host: str | None, port: int | None, workers: int | None, no_schedule: bool, database_url: str | None
 ) -> None:
     """Serve the API and the dashboard, and train every night."""
-    from logging.config import dictConfig
-
-    from aftertaste.settings import load_config
-    from aftertaste_service import server
-    from aftertaste_service.http import logs
-    from aftertaste_trainer.scheduler import running_schedule
-
     config = load_config(host=host, port=port, workers=workers, database_url=database_url)
     server.check_address(config.host, config.port)
     server.exit_cleanly_on_sigterm()
@@ -40,10 +37,6 @@ def command(
 
 def _show_first_key(config: Config) -> None:
     """On a terminal only: anywhere else the key would end up in a log."""
-    from aftertaste.store.database import Database
-    from aftertaste.store.errors import DatabaseUnavailable
-    from aftertaste.store.keys import create_first_key
-
     # Made in any case, so that a malformed URL stops the command here. The service itself waits out an outage.
     with Database.of(config) as database, suppress(DatabaseUnavailable):
         if config.api_key is None and sys.stdout.isatty() and (secret := create_first_key(database)):

@@ -8,6 +8,8 @@ import click
 from aftertaste.model.data.scale import Scale
 from aftertaste.simulation.recipe import Recipe
 from aftertaste_cli.options import json_option, show
+lazy from aftertaste.simulation.community import simulate
+lazy from aftertaste.simulation.tables import write_files
 
 
 @click.command("simulate")
@@ -26,9 +28,6 @@ def command(out: Path, scale: str, no_effect: bool, as_json: bool, **options: An
 
     Sizes of effects are standard deviations on a 1-5 scale, and stretch with any other scale.
     """
-    from aftertaste.simulation.community import simulate
-    from aftertaste.simulation.tables import write_files
-
     if no_effect:
         options["shift"] = 0.0
     community = simulate(scale=Scale.parse(scale), **{name: v for name, v in options.items() if v is not None})

@@ -6,6 +6,9 @@ import click
 from aftertaste.errors import AftertasteError
 from aftertaste.model.stages.limits import MOST_CLASSES, MOST_STAGES
 from aftertaste_cli.options import json_option, progress_bar, show, table
+lazy from aftertaste.files.parse.columns import parse_columns
+lazy from aftertaste.files.writing import write_table
+lazy from aftertaste.library.stages import find_stages
 
 _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 
@@ -29,10 +32,6 @@ def command(events: Path, out: Path, page: Path | None, columns: str | None, as_
     EVENTS has a row for each event (a case, an activity and a time), or a row for each sequence with its events in
     one cell. No ratings or database are needed.
     """
-    from aftertaste.files.parse.columns import parse_columns
-    from aftertaste.files.writing import write_table
-    from aftertaste.library.stages import find_stages
-
     out, page = _outputs(events, out, page)
     with progress_bar() as progress:
         found = find_stages(events, columns=parse_columns(columns), progress=progress, **options)

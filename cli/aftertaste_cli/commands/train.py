@@ -6,6 +6,10 @@ import gc
 import click
 
 from aftertaste_cli.options import database_option, json_option, progress_bar, show
+from aftertaste_cli.records import as_fields, describe_fit
+lazy from aftertaste.settings import load_config
+lazy from aftertaste.store.database import open_database
+lazy from aftertaste_trainer.nightly import train_now
 
 
 @click.command("train")
@@ -25,11 +29,6 @@ def command(as_json: bool, **flags: object) -> None:
     # Looking for cycles among the libraries' objects, as they load and at exit, costs more than storing the model.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-
-    from aftertaste.settings import load_config
-    from aftertaste.store.database import open_database
-    from aftertaste_cli.records import as_fields, describe_fit
-    from aftertaste_trainer.nightly import train_now
 
     config = load_config(**flags)
     with open_database(config) as database, progress_bar() as progress:

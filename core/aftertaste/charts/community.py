@@ -11,7 +11,7 @@ import numpy as np
 from aftertaste.charts.basic import bars
 from aftertaste.charts.style import SERIES, Column, Figure, Trace, axis, band, figure, line
 
-Columns = Mapping[str, Column]
+type Columns = Mapping[str, Column]
 
 
 def finding_figures(name: str, finding: Mapping[str, Any]) -> list[Figure]:

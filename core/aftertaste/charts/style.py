@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from aftertaste.model.kernels.arrays import Longs
 
-Figure = dict[str, Any]
-Trace = dict[str, Any]
-Column = Sequence[Any] | NDArray[Any]
+type Figure = dict[str, Any]
+type Trace = dict[str, Any]
+type Column = Sequence[Any] | NDArray[Any]
 
 INK = "light-dark(#1f2430,#e6e8ee)"
 MUTED = "light-dark(#8a909c,#7d8492)"

@@ -8,12 +8,12 @@ import polars as pl
 from aftertaste.files.formats.table import FAULT, LINE, FileError, Table, is_stump
 from aftertaste.files.options import ImportOptions
 from aftertaste.files.parse import cells
-from aftertaste.files.parse.mapping import CLOCK, map_ratings
-from aftertaste.files.parse.roles import EXPORTED_RATINGS
-from aftertaste.files.parse.scales import ScaleSurvey
-from aftertaste.files.parse.times import TimeSurvey
-from aftertaste.files.reading import Check, Reading, with_first_fault
+from aftertaste.files.parse.checks import Check, with_first_fault
+from aftertaste.files.parse.columns import CLOCK, EXPORTED_RATINGS, map_ratings
+from aftertaste.files.parse.scales import ScaleSniffer
+from aftertaste.files.parse.times import TimeSniffer
 from aftertaste.files.spool import Spool
+from aftertaste.files.tally import Tally
 from aftertaste.model.kernels.arrays import Longs, Nums
 
 
@@ -44,23 +44,23 @@ class Ids:
         return ids.gather(order), place, self._counts[codes[order]]
 
 
-class Survey:
+class FirstPass:
     """`rows` has a column for each role, with ids as codes, and `reason` and `value` where a row is already bad."""
 
     def __init__(self, table: Table, options: ImportOptions, folder: Path) -> None:
         self.rows = Spool(folder, "rows")
         self.users, self.items = Ids(), Ids()
-        self.times, self.scale = TimeSurvey(), ScaleSurvey()
-        self.reading = Reading.of(table, {})
+        self.times, self.scale = TimeSniffer(), ScaleSniffer()
+        self.tally = Tally.of(table, {})
         self._table = table
         tail = None
         for batch in table.batches:
             if batch.is_empty():
                 continue
             columns = [column for column in batch.columns if column not in (LINE, FAULT)]
-            if not self.reading.columns or columns != table.columns:
+            if not self.tally.columns or columns != table.columns:
                 table.columns[:] = columns
-                self.reading.columns = map_ratings(table, batch, options) | self.reading.columns
+                self.tally.columns = map_ratings(table, batch, options.columns, options.row_order) | self.tally.columns
             self._add(cells.unescaped(batch, table, EXPORTED_RATINGS))
             tail = (
                 batch.tail(20) if tail is None else pl.concat([tail, batch.tail(20)], how="diagonal_relaxed").tail(20)
@@ -69,8 +69,8 @@ class Survey:
             self._check_ending(tail, table.unfinished_cells)
 
     def _add(self, batch: pl.DataFrame) -> None:
-        self.reading.rows += batch.height
-        batch = batch.select(LINE, FAULT, **{role: pl.col(column) for role, column in self.reading.columns.items()})
+        self.tally.rows += batch.height
+        batch = batch.select(LINE, FAULT, **{role: pl.col(column) for role, column in self.tally.columns.items()})
         batch = batch.with_columns(pl.exclude(LINE, "time").cast(pl.String))
         if "clock" in batch.columns:
             date = pl.col("time").cast(pl.String).str.replace(r"[ T]00:00:00(\.0+)?$", "")
@@ -97,9 +97,9 @@ class Survey:
     def _check_ending(self, tail: pl.DataFrame, width: int) -> None:
         """With no final line break, a last row that stops early is the only sign that a plain file was cut short."""
         columns, last = self._table.columns, tail.row(-1, named=True)
-        needed = {self.reading.columns.get(role) for role in ("user", "item", "rating", "time")}
+        needed = {self.tally.columns.get(role) for role in ("user", "item", "rating", "time")}
         stops_early = not needed.isdisjoint(columns[width:])
-        if width <= len(columns) and (time := columns[width - 1]) == self.reading.columns.get("time"):
+        if width <= len(columns) and (time := columns[width - 1]) == self.tally.columns.get("time"):
             stops_early |= is_stump(last[time] or "", tail[time].head(-1).drop_nulls().to_list())
         is_footnote = width == 1 and " " in (last[columns[0]] or "")
         if stops_early and tail.height > 1 and not is_footnote:

@@ -9,10 +9,10 @@ from aftertaste.files.formats.detect import open_table
 from aftertaste.files.formats.table import FAULT, LINE, Table
 from aftertaste.files.options import ImportOptions
 from aftertaste.files.parse import cells
-from aftertaste.files.parse.columns import match_columns, vocabulary
-from aftertaste.files.parse.roles import EXPORTED_ITEMS, ITEM_ROLES
-from aftertaste.files.reading import Check, Reading, with_first_fault
+from aftertaste.files.parse.checks import Check, with_first_fault
+from aftertaste.files.parse.columns import EXPORTED_ITEMS, ITEM_ROLES, match_columns, vocabulary
 from aftertaste.files.spool import Spool
+from aftertaste.files.tally import Tally
 
 # A null field says nothing, and leaves what is stored. Categories are `|`-separated, and "" is none.
 ITEM_SCHEMA = pl.Schema({"item": pl.String(), "name": pl.String(), "categories": pl.String(), "hidden": pl.Boolean()})
@@ -23,26 +23,26 @@ _FALSE = ("false", "f", "no", "n", "0", "0.0")
 
 def read_items(
     source: Any, options: ImportOptions, rejects: Spool, name: str | None = None
-) -> tuple[pl.DataFrame, Reading]:
+) -> tuple[pl.DataFrame, Tally]:
     names = {*vocabulary(ITEM_ROLES), *options.item_columns.values()}
     options = replace(options, sheet=options.item_sheet)
     with open_table(source, names, options, name=name, list_names="items|products|data") as table:
-        reading = Reading.of(table, _map(table, options))
+        tally = Tally.of(table, _map(table, options))
         parts = [ITEM_SCHEMA.to_frame()]
         for batch in table.batches:
             if any(column not in (*table.columns, LINE, FAULT) for column in batch.columns):
                 table.columns[:] = [column for column in batch.columns if column not in (LINE, FAULT)]
-                reading.columns = _map(table, options) | reading.columns
-            parts.append(_clean(cells.unescaped(batch, table, EXPORTED_ITEMS), table, reading, rejects))
-    reading.refuse_if_mostly_bad()
+                tally.columns = _map(table, options) | tally.columns
+            parts.append(_clean(cells.unescaped(batch, table, EXPORTED_ITEMS), table, tally, rejects))
+    tally.refuse_if_mostly_bad()
     rows = pl.concat(parts)
     distinct = rows.unique()
     items = merge_items(distinct)
-    reading.repeated = rows.height - items.height
+    tally.repeated = rows.height - items.height
     if conflicts := distinct.select("item", "name").drop_nulls().unique()["item"].is_duplicated().sum():
-        reading.notes.append(f"{conflicts:,} rows of {table.name} give one item different names; one of each was kept.")
-    reading.notes += cells.id_notes("item", items["item"])
-    return items, reading
+        tally.notes.append(f"{conflicts:,} rows of {table.name} give one item different names; one of each was kept.")
+    tally.notes += cells.id_notes("item", items["item"])
+    return items, tally
 
 
 def merge_items(rows: pl.DataFrame) -> pl.DataFrame:
@@ -66,10 +66,10 @@ def _map(table: Table, options: ImportOptions) -> dict[str, str]:
     return match_columns(table, ITEM_ROLES, given, "--item-columns")
 
 
-def _clean(batch: pl.DataFrame, table: Table, reading: Reading, rejects: Spool) -> pl.DataFrame:
-    reading.rows += batch.height
+def _clean(batch: pl.DataFrame, table: Table, tally: Tally, rejects: Spool) -> pl.DataFrame:
+    tally.rows += batch.height
     absent = pl.lit(None, pl.String)
-    found = {role: pl.col(column).cast(pl.String) for role, column in reading.columns.items()}
+    found = {role: pl.col(column).cast(pl.String) for role, column in tally.columns.items()}
     batch = batch.select(LINE, FAULT, **{role: found.get(role, absent) for role in ITEM_SCHEMA})
     flag = pl.col("hidden").str.to_lowercase()
     checks: list[Check] = [
@@ -78,7 +78,7 @@ def _clean(batch: pl.DataFrame, table: Table, reading: Reading, rejects: Spool) 
         (~flag.is_in(_TRUE + _FALSE), "hidden is neither true nor false", pl.col("hidden")),
     ]
     batch = with_first_fault(batch, checks)
-    reading.reject(batch.filter(pl.col("reason").is_not_null()), rejects)
+    tally.reject(batch.filter(pl.col("reason").is_not_null()), rejects)
     batch = batch.filter(pl.col("reason").is_null())
     categories = cells.categories(batch["categories"], table.html_entities)
     return batch.select(

@@ -10,8 +10,8 @@ import polars as pl
 from aftertaste.files.items import ITEM_SCHEMA, read_items
 from aftertaste.files.options import ImportOptions
 from aftertaste.files.ratings import KEY, read_ratings
-from aftertaste.files.reading import Reading
 from aftertaste.files.spool import Spool
+from aftertaste.files.tally import Tally
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.kernels.arrays import Bools, Doubles, Longs, Nums
 
@@ -31,8 +31,8 @@ class Loaded:
     hidden: Bools
     reviews: pl.DataFrame
     scale: Scale
-    reading: Reading
-    item_reading: Reading | None
+    tally: Tally
+    item_tally: Tally | None
 
 
 def load_ratings(source: Any, items: Any = None, options: ImportOptions | None = None) -> Loaded:
@@ -40,7 +40,7 @@ def load_ratings(source: Any, items: Any = None, options: ImportOptions | None =
     options = options or ImportOptions()
     with tempfile.TemporaryDirectory(prefix="aftertaste-") as folder:
         rejects = Spool(Path(folder), "rejects")
-        listed, item_reading = (ITEM_SCHEMA.to_frame(), None) if items is None else read_items(items, options, rejects)
+        listed, item_tally = (ITEM_SCHEMA.to_frame(), None) if items is None else read_items(items, options, rejects)
         ratings = read_ratings(source, options, Path(folder), rejects)
         rows = pl.concat(ratings.parts(), how="diagonal_relaxed")
     fields = (pl.coalesce(field, f"{field}_right") for field in ("name", "categories"))
@@ -58,6 +58,6 @@ def load_ratings(source: Any, items: Any = None, options: ImportOptions | None =
         hidden=catalogue["hidden"].fill_null(False).to_numpy(writable=True),
         reviews=rows.drop(*KEY, "rating"),
         scale=ratings.scaling.stored,
-        reading=ratings.reading,
-        item_reading=item_reading,
+        tally=ratings.tally,
+        item_tally=item_tally,
     )

@@ -1,7 +1,7 @@
 """A ratings file as clean rows, in bounded memory.
 
-The survey settles the scale and the style of the times. A second pass then checks each row and deals it into a part by
-its user, so that each part can be sorted and rid of repeats on its own.
+The first pass settles the scale and the style of the times. A second pass then checks each row and deals it into a part
+by its user, so that each part can be sorted and rid of repeats on its own.
 """
 
 import math
@@ -13,19 +13,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from aftertaste.files.first_pass import Survey
+from aftertaste.files.first_pass import FirstPass
 from aftertaste.files.formats.detect import open_table
 from aftertaste.files.formats.table import Progress
 from aftertaste.files.items import ITEM_SCHEMA
 from aftertaste.files.options import ImportOptions
 from aftertaste.files.parse import cells
 from aftertaste.files.parse.aspects import read_aspects
-from aftertaste.files.parse.columns import vocabulary
-from aftertaste.files.parse.roles import RATING_ROLES
+from aftertaste.files.parse.checks import Check, with_first_fault
+from aftertaste.files.parse.columns import RATING_ROLES, vocabulary
 from aftertaste.files.parse.scales import Scaling
 from aftertaste.files.parse.times import TimeStyle, read_times
-from aftertaste.files.reading import ERASED, Check, Reading, with_first_fault
 from aftertaste.files.spool import Spool
+from aftertaste.files.tally import ERASED, Tally
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.kernels.arrays import Longs, Nums
 from aftertaste.values import EARLIEST, FUTURE_ALLOWANCE, now
@@ -42,7 +42,7 @@ _ROW_ORDER_START = 946_684_800_000
 class CleanRatings:
     """`users` and `items` are sorted ids. `catalogue` is what the rows say about each item, in ITEM_SCHEMA."""
 
-    reading: Reading
+    tally: Tally
     scaling: Scaling
     users: pl.Series
     items: pl.Series
@@ -74,25 +74,25 @@ def read_ratings(
     """`folder` holds temporary files for as long as the result is in use."""
     names = {*vocabulary(RATING_ROLES), *options.columns.values()}
     with open_table(source, names, options, name=name, progress=lambda done: progress("Reading", 0.5 * done)) as table:
-        survey = Survey(table, options, folder)
-    reading = survey.reading
-    reading.refuse_if_mostly_bad()
-    style = survey.times.settle(options.dates)
-    scaling = survey.scale.settle(reading.name, options.scale, deployment)
-    reading.notes += _notes(style, scaling, options)
+        first_pass = FirstPass(table, options, folder)
+    tally = first_pass.tally
+    tally.refuse_if_mostly_bad()
+    style = first_pass.times.settle(options.dates)
+    scaling = first_pass.scale.settle(tally.name, options.scale, deployment)
+    tally.notes += _notes(style, scaling, options)
 
-    users, user_place, rows_of_user = survey.users.ranked()
-    items, item_place, _ = survey.items.ranked()
-    reading.notes += [*cells.id_notes("user", users), *cells.id_notes("item", items)]
+    users, user_place, rows_of_user = first_pass.users.ranked()
+    items, item_place, _ = first_pass.items.ranked()
+    tally.notes += [*cells.id_notes("user", users), *cells.id_notes("item", items)]
     erased = erased_until(users.to_list())
     erased_places = dict(
         zip(users.search_sorted(pl.Series(list(erased), dtype=pl.String)), erased.values(), strict=True)
     )
-    part_of_user = np.cumsum(rows_of_user) * math.ceil(survey.rows.bytes / PART_BYTES) // (reading.rows + 1)
+    part_of_user = np.cumsum(rows_of_user) * math.ceil(first_pass.rows.bytes / PART_BYTES) // (tally.rows + 1)
 
     dealt, described = Spool(folder, "dealt"), pl.DataFrame()
     done = 0
-    for batch in survey.rows.frames():
+    for batch in first_pass.rows.frames():
         places = {
             "user": pl.Series(user_place).gather(batch["user"]),
             "item": pl.Series(item_place).gather(batch["item"]),
@@ -100,18 +100,18 @@ def read_ratings(
         batch = _checked(batch.with_columns(**places), done, style, scaling, erased_places)
         done += batch.height
         if batch["reason"].count():
-            reading.reject(batch.filter(pl.col("reason").is_not_null()), rejects)
+            tally.reject(batch.filter(pl.col("reason").is_not_null()), rejects)
             batch = batch.filter(pl.col("reason").is_null())
         described = _described(described, batch)
         clean = _with_details(batch, scaling, table.html_entities)
         parts = clean.with_columns(part=part_of_user[clean["user"].to_numpy()])
         for (part,), rows in parts.partition_by("part", as_dict=True, include_key=False).items():
             dealt.add(rows, part)
-        progress("Checking", 0.5 + 0.3 * done / reading.rows)
-    survey.rows.clear()
-    reading.refuse_if_mostly_bad()
+        progress("Checking", 0.5 + 0.3 * done / tally.rows)
+    first_pass.rows.clear()
+    tally.refuse_if_mostly_bad()
     catalogue = _catalogue(described, items, table.html_entities)
-    return _sorted(dealt, Spool(folder, "sorted"), reading, scaling, users, items, catalogue, progress)
+    return _sorted(dealt, Spool(folder, "sorted"), tally, scaling, users, items, catalogue, progress)
 
 
 def _notes(style: TimeStyle, scaling: Scaling, options: ImportOptions) -> Iterator[str]:
@@ -188,7 +188,7 @@ def _catalogue(described: pl.DataFrame, items: pl.Series, html_entities: bool) -
 def _sorted(
     dealt: Spool,
     spool: Spool,
-    reading: Reading,
+    tally: Tally,
     scaling: Scaling,
     users: pl.Series,
     items: pl.Series,
@@ -198,7 +198,7 @@ def _sorted(
     counts, rated = np.zeros(len(users), np.int64), np.zeros(len(items), np.bool_)
     times: list[int] = []
     for done, pile in enumerate(piles := dealt.piles, 1):
-        part = _distinct(pl.concat(dealt.frames(pile), how="diagonal_relaxed"), reading)
+        part = _distinct(pl.concat(dealt.frames(pile), how="diagonal_relaxed"), tally)
         np.add.at(counts, part["user"].to_numpy(), 1)
         rated[part["item"].to_numpy()] = True
         times += part.select(first=pl.col("time").min(), last=pl.col("time").max()).row(0)
@@ -210,10 +210,10 @@ def _sorted(
     users, items = users.filter(counts > 0), items.filter(rated)
     catalogue = items.alias("item").to_frame().join(catalogue, "item", how="left", maintain_order="left")
     span = (min(times), max(times)) if times else None
-    return CleanRatings(reading, scaling, users, items, catalogue, counts[counts > 0], span, spool, places)
+    return CleanRatings(tally, scaling, users, items, catalogue, counts[counts > 0], span, spool, places)
 
 
-def _distinct(part: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+def _distinct(part: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     """Sorted, with one row for each key. Of rows in conflict, the one with the highest rating stays."""
     pair = pl.col("user").cast(pl.Int64) * 2**32 + pl.col("item")
     part = part.rechunk().with_columns(pair=pair).sort("pair")
@@ -227,6 +227,6 @@ def _distinct(part: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     )
     different = again.unique(maintain_order=True)
     kept = different.unique(["pair", "time"], keep="first", maintain_order=True)
-    reading.repeated += again.height - different.height
-    reading.conflicts += different.height - kept.height
+    tally.repeated += again.height - different.height
+    tally.conflicts += different.height - kept.height
     return part.filter(~shared).merge_sorted(kept, "pair").drop("pair")

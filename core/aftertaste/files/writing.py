@@ -14,11 +14,11 @@ import polars as pl
 
 from aftertaste.errors import AftertasteError
 
-Frame = pl.DataFrame | Mapping[str, Any]
+type Frame = pl.DataFrame | Mapping[str, Any]
 
 # Apostrophes before a formula sign get one more, so that reading back can always take one off.
 _FORMULA = r"'*[\s=+\-@＝＋－＠]"
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_SEPARATORS = frozendict({".csv": ",", ".tsv": "\t"})
 
 
 def escape_formulas(text: pl.Expr) -> pl.Expr:

@@ -68,11 +68,11 @@ def fit(
         if " --" in str(error):
             error.add_note("In Python, options are arguments of fit: row_order=True, columns={'user': 'reviewer'}.")
         raise
-    for what, reading in ("ratings", loaded.reading), ("items", loaded.item_reading):
-        if reading and reading.rejected:
-            reasons = "; ".join(f"{reason}: {count:,}" for reason, count in reading.reasons.items())
-            warnings.warn(f"Left out {reading.rejected:,} row(s) of {what} ({reasons}).", stacklevel=2)
-        for note in reading.notes if reading else ():
+    for what, tally in ("ratings", loaded.tally), ("items", loaded.item_tally):
+        if tally and tally.rejected:
+            reasons = "; ".join(f"{reason}: {count:,}" for reason, count in tally.reasons.items())
+            warnings.warn(f"Left out {tally.rejected:,} row(s) of {what} ({reasons}).", stacklevel=2)
+        for note in tally.notes if tally else ():
             warnings.warn(note, stacklevel=2)
 
     rows = History(loaded.item, loaded.rating.astype(np.float32), loaded.time)
@@ -84,7 +84,7 @@ def fit(
     check = training.validation
     report = {
         "ratings": len(timelines),
-        "rejected": loaded.reading.rejected,
+        "rejected": loaded.tally.rejected,
         "rounds": int(training.rounds),
         "converged": bool(training.converged),
         "validation": None

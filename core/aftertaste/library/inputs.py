@@ -12,8 +12,7 @@ import polars as pl
 
 from aftertaste.errors import AftertasteError
 from aftertaste.files.formats.detect import open_table
-from aftertaste.files.parse.columns import match_columns, vocabulary
-from aftertaste.files.parse.roles import RATING_ROLES
+from aftertaste.files.parse.columns import RATING_ROLES, match_columns, vocabulary
 from aftertaste.files.parse.times import parse_times
 from aftertaste.library.site import Items, id_text
 from aftertaste.model.data.ratings import History

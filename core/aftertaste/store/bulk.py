@@ -5,12 +5,14 @@ users into one value, and several ranges are read at once. Each user's ratings c
 consistent; that is all that the model needs.
 """
 
+# Or `Community` would evaluate the annotation `Timelines`, and so load numba with this module.
+from __future__ import annotations
+
 import json
 import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,9 +26,7 @@ from aftertaste.store.database import Database, fetch_binary
 from aftertaste.store.items import split_categories
 from aftertaste.store.schema import counters, rating_details
 from aftertaste.store.state import has_ratings, state_of
-
-if TYPE_CHECKING:
-    from aftertaste.model.data.ratings import Timelines
+lazy from aftertaste.model.data.ratings import Timelines
 
 _USERS_PER_RANGE = 2_000
 _READERS = 3
@@ -34,8 +34,7 @@ _ROWS_PER_BATCH = 10_000
 _ARRAY_HEADER = 20  # bytes before the elements of a one-dimensional Postgres array
 
 
-@dataclass(frozen=True)
-class Community:
+class Community(NamedTuple):
     timelines: Timelines
     categories: Categories
     names: list[str]  # by item number; empty for an item that has none
@@ -55,8 +54,6 @@ class Columns(NamedTuple):
     scale: Scale
 
     def community(self) -> Community:
-        from aftertaste.model.data.ratings import Timelines
-
         timelines = Timelines.of(self.user, self.item, self.rating, self.time, self.users, self.categories.items)
         return Community(timelines, self.categories, self.names, self.scale)
 

@@ -10,12 +10,14 @@ from typing import Any, Self
 
 from sqlalchemy import URL, Connection, Table, create_engine, event, exc, inspect, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
+lazy from psycopg.conninfo import make_conninfo
 
 from aftertaste.errors import AftertasteError
 from aftertaste.model.data.scale import Scale
 from aftertaste.settings import Config
 from aftertaste.store import schema
 from aftertaste.store.errors import DatabaseUnavailable
+lazy from aftertaste_migrations import upgrade
 
 _MIGRATION_LOCK = 0x61667465  # any number that other users of the same database are unlikely to pick
 # Postgres's codes for a read-only standby, a transaction left idle and a missing privilege.
@@ -66,8 +68,6 @@ class Database:
         """What the driver's own `connect` takes: a libpq string, password included, or the path of the SQLite file."""
         if not self.postgres:
             return str(self.url.database)
-        from psycopg.conninfo import make_conninfo
-
         _, parts = self._engine.dialect.create_connect_args(self.url)
         return make_conninfo(**{name: value for name, value in parts.items() if name != "context"})
 
@@ -116,9 +116,6 @@ class Database:
 
     def migrate(self, target: str = schema.HEAD) -> str | None:
         """Upgrade in one transaction. Returns the migration that the database was at, or None if it was empty."""
-        # Alembic is slow to import, and seldom needed.
-        from aftertaste_migrations import upgrade
-
         with self._preparing, self._transaction(writes=True, long=True) as connection:
             if self.postgres:
                 connection.exec_driver_sql(

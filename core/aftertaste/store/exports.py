@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from aftertaste.store.database import Database, fetch_binary
 
-_Schema = dict[str, type[pl.DataType]]
+type _Schema = dict[str, type[pl.DataType]]
 
 _ROWS_AT_ONCE = 100_000
 _RATINGS: _Schema = {"user_num": pl.Int32, "item_num": pl.Int32, "time": pl.Int64, "rating": pl.Float64}

@@ -24,7 +24,7 @@ from sqlalchemy import (
 from aftertaste.store.rows import put_rows
 from aftertaste.store.schema import counters, items, state, users
 
-RatingKey = tuple[int, int, int]  # user number, item number, time
+type RatingKey = tuple[int, int, int]  # user number, item number, time
 
 
 def among(connection: Connection, column: Column[Any], values: Collection[Any]) -> ColumnElement[bool]:

@@ -28,7 +28,7 @@ _DETAILS = ("aspects", "review", "helpful", "votes")
 _WITH_DETAILS = schema.ratings.outerjoin(rating_details, same_rating(schema.ratings, rating_details))
 _VALUES = (schema.ratings.c.rating, *(rating_details.c[name] for name in _DETAILS))
 
-_Fields = dict[str, Any]
+type _Fields = dict[str, Any]
 
 
 @dataclass(frozen=True)

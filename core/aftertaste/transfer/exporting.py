@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from aftertaste.errors import AftertasteError
-from aftertaste.files.parse.roles import EXPORTED_ITEMS, EXPORTED_RATINGS
+from aftertaste.files.parse.columns import EXPORTED_ITEMS, EXPORTED_RATINGS
 from aftertaste.model.data.categories import Categories
 from aftertaste.store.database import Database
 from aftertaste.store.exports import stream_ratings

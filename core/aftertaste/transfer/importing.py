@@ -12,9 +12,9 @@ from aftertaste.files.formats.table import FileError, Progress
 from aftertaste.files.items import ITEM_SCHEMA, read_items
 from aftertaste.files.options import ImportOptions
 from aftertaste.files.ratings import CleanRatings, read_ratings
-from aftertaste.files.reading import ERASED, Reading
 from aftertaste.files.spool import Spool
 from aftertaste.files.summary import ENOUGH_HISTORY, Summary
+from aftertaste.files.tally import ERASED, Tally
 from aftertaste.files.writing import write_table
 from aftertaste.store.database import Database
 from aftertaste.store.imports import Delivery, Stored, find_erased, store_delivery
@@ -53,10 +53,10 @@ def import_files(
 
     with tempfile.TemporaryDirectory(prefix="aftertaste-") as folder:
         rejected = Spool(Path(folder), "rejects")
-        listed, item_reading, clean = ITEM_SCHEMA.to_frame(), None, None
+        listed, item_tally, clean = ITEM_SCHEMA.to_frame(), None, None
         try:
             if items is not None:
-                listed, item_reading = read_items(items, options, rejected, name)
+                listed, item_tally = read_items(items, options, rejected, name)
             if ratings is not None:
                 clean = read_ratings(
                     ratings,
@@ -82,7 +82,7 @@ def import_files(
             dry_run=dry_run,
             progress=lambda done: progress("Storing", _READING_SHARE + (0.95 - _READING_SHARE) * done),
         )
-    return _summary(clean, item_reading, delivery, stored, dry_run)
+    return _summary(clean, item_tally, delivery, stored, dry_run)
 
 
 def _delivery(clean: CleanRatings | None, listed: pl.DataFrame, erased: dict[str, int]) -> Delivery:
@@ -102,23 +102,23 @@ def _delivery(clean: CleanRatings | None, listed: pl.DataFrame, erased: dict[str
 
 
 def _summary(
-    clean: CleanRatings | None, item_reading: Reading | None, delivery: Delivery, stored: Stored, dry_run: bool
+    clean: CleanRatings | None, item_tally: Tally | None, delivery: Delivery, stored: Stored, dry_run: bool
 ) -> Summary:
-    reading = clean.reading if clean else Reading("", "", [], {}, [])
+    tally = clean.tally if clean else Tally("", "", [], {}, [])
     if stored.erased:
-        reading.reasons[ERASED] += stored.erased
+        tally.reasons[ERASED] += stored.erased
     first, last = map(format_time, clean.span) if clean and clean.span else (None, None)
     unlisted = delivery.items.filter("rated", ~pl.col("listed")).height
-    if item_reading and unlisted:
-        item_reading.notes.append(f"{unlisted:,} of the rated items are not in {item_reading.name}.")
+    if item_tally and unlisted:
+        item_tally.notes.append(f"{unlisted:,} of the rated items are not in {item_tally.name}.")
     return Summary(
         dry_run=dry_run,
         imported=stored.new + stored.corrected,
         corrected=stored.corrected,
-        repeated=stored.repeated + reading.repeated,
-        conflicts=reading.conflicts,
+        repeated=stored.repeated + tally.repeated,
+        conflicts=tally.conflicts,
         protected=stored.protected,
-        rejected=reading.rejected,
+        rejected=tally.rejected,
         users=len(delivery.users),
         items=int(delivery.items["rated"].sum()),
         users_with_history=int((clean.counts >= ENOUGH_HISTORY).sum()) if clean else 0,
@@ -129,6 +129,6 @@ def _summary(
         items_added=stored.items.added,
         items_changed=stored.items.changed,
         items_protected=stored.items.protected,
-        ratings_file=reading.account() if clean else None,
-        items_file=item_reading.account() if item_reading else None,
+        ratings_file=tally.account() if clean else None,
+        items_file=item_tally.account() if item_tally else None,
     )

@@ -22,7 +22,7 @@ from aftertaste.files.formats.table import (
     without_blanks,
 )
 
-_SEPARATORS = {"::": "::", "\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
+_SEPARATORS = frozendict({"::": "::", "\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"})
 _DECLARATION = re.compile(r'(?i)"?sep=(.)"?[,;\t]*(\r\n|\r|\n)')
 _EXTRA = "\0extra"
 _SAMPLE = 2**16
@@ -34,11 +34,11 @@ def read_delimited(text: Text, head: str, known: Collection[str]) -> Table:
     lines = _head_lines(head)
     if declared:
         lines[0] = "\n"
-    readings = {each: _read_head(lines, each, known) for each in ([declared[1]] if declared else _SEPARATORS)}
-    separator = max(readings, key=lambda each: _merit(each, readings[each][0]))
-    if _merit(separator, readings[separator][0]) == (0, 0, 0) and not declared:
+    attempts = {each: _read_head(lines, each, known) for each in ([declared[1]] if declared else _SEPARATORS)}
+    separator = max(attempts, key=lambda each: _merit(each, attempts[each][0]))
+    if _merit(separator, attempts[separator][0]) == (0, 0, 0) and not declared:
         separator = "\t"
-    header, first_line = readings[separator]
+    header, first_line = attempts[separator]
     if header is None:
         raise FileError(f"{text.name} is empty.")
     check_width(text.name, len(header.names))

@@ -12,18 +12,20 @@ from aftertaste.files.formats.source import Source, Text, open_source
 from aftertaste.files.formats.table import FileError, ReadOptions, Table, plain_name
 from aftertaste.files.formats.typed import read_frame, read_parquet, read_workbook
 
-_OTHER_FORMATS = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Office file",
-    b"%PDF-": "a PDF",
-    b"BZh9": "packed with bzip2",
-    b"\xfd7zXZ": "packed with xz",
-    b"\x28\xb5\x2f\xfd": "packed with zstd",
-    b"\x1f\x8b": "gzipped twice",
-    b"SQLite format": "a SQLite database",
-    b"<?xml": "XML",
-    b"<!DOCTYPE": "a web page",
-    b"<html": "a web page",
-}
+_OTHER_FORMATS = frozendict(
+    {
+        b"\xd0\xcf\x11\xe0": "an old or password-protected Office file",
+        b"%PDF-": "a PDF",
+        b"BZh9": "packed with bzip2",
+        b"\xfd7zXZ": "packed with xz",
+        b"\x28\xb5\x2f\xfd": "packed with zstd",
+        b"\x1f\x8b": "gzipped twice",
+        b"SQLite format": "a SQLite database",
+        b"<?xml": "XML",
+        b"<!DOCTYPE": "a web page",
+        b"<html": "a web page",
+    }
+)
 _FORMATS = "CSV, TSV, JSON, JSON Lines, xlsx or Parquet, plain or gzipped"
 
 

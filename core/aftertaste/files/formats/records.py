@@ -26,7 +26,7 @@ from aftertaste.files.formats.table import (
 )
 
 # A line number, the record or why it is malformed, and its size in the file.
-Record = tuple[int, dict[str, str] | str, int]
+type Record = tuple[int, dict[str, str] | str, int]
 
 MAX_DEPTH = 8
 

@@ -17,7 +17,7 @@ MAX_BYTES = 32 * 2**30
 BATCH_CHARACTERS = 4 * 2**20
 BATCH_CELLS = 2_000_000
 
-Progress = Callable[[str, float], None]
+type Progress = Callable[[str, float], None]
 
 
 class FileError(AftertasteError):

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import polars as pl
+lazy import fastexcel
 
 from aftertaste.files.formats.header import HEAD_ROWS, Header, find_header
 from aftertaste.files.formats.source import Source
@@ -69,8 +70,6 @@ def read_parquet(source: Source) -> Table:
 
 
 def read_workbook(source: Source, known: Collection[str]) -> Table:
-    import fastexcel
-
     sheets: dict[str, Header] = {}
     grid = pl.DataFrame()
     with _refusing(source, "xlsx", *_ZIP_ERRORS, fastexcel.FastExcelError, pl.exceptions.PolarsError):

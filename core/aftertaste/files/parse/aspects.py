@@ -6,7 +6,7 @@ from contextlib import suppress
 import polars as pl
 
 from aftertaste.files.parse.cells import map_distinct, scores
-from aftertaste.files.parse.mapping import ASPECT
+from aftertaste.files.parse.columns import ASPECT
 from aftertaste.files.parse.scales import Scaling
 from aftertaste.values import check_id
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 import polars as pl
 
 from aftertaste.files.formats.table import Table
-from aftertaste.files.reading import Check
+from aftertaste.files.parse.checks import Check
 from aftertaste.files.writing import unescape_formulas
 from aftertaste.values import MAX_ID_LENGTH
 

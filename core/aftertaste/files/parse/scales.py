@@ -32,7 +32,7 @@ class Scaling:
         return (self.stored.low + (value - self.written.low) * stretch).round(6)
 
 
-class ScaleSurvey:
+class ScaleSniffer:
     def __init__(self) -> None:
         self._values: Counter[float] = Counter()
         self._tops: Counter[float] = Counter()

@@ -8,26 +8,28 @@ import polars as pl
 from aftertaste.files.formats.table import FileError
 from aftertaste.values import MILLISECONDS_FROM, format_time, now
 
-DateOrder = Literal["day-first", "month-first", "year-first"]
-Numbers = Literal["Unix time", "spreadsheet dates", "YYYYMMDD", "YYYYMMDDhhmmss"]
+type DateOrder = Literal["day-first", "month-first", "year-first"]
+type Numbers = Literal["Unix time", "spreadsheet dates", "YYYYMMDD", "YYYYMMDDhhmmss"]
 
 _DAY = 86_400_000
 _SPREADSHEET_EPOCH = 25_569  # 1970-01-01 as a spreadsheet's day number.
 # Each kind of number that is not Unix time, and its range. As Unix time, these would be early 1970 or after 2500.
-_NUMBER_RANGES: dict[Numbers, tuple[float, float]] = {
-    "spreadsheet dates": (20_000, 60_000),
-    "YYYYMMDD": (1900_01_01, 2999_12_31),
-    "YYYYMMDDhhmmss": (1900_01_01_000000, 2999_12_31_235959),
-}
+_NUMBER_RANGES: frozendict[Numbers, tuple[float, float]] = frozendict(
+    {
+        "spreadsheet dates": (20_000, 60_000),
+        "YYYYMMDD": (1900_01_01, 2999_12_31),
+        "YYYYMMDDhhmmss": (1900_01_01_000000, 2999_12_31_235959),
+    }
+)
 _STRAY_SHARE = 0.01
 
 _MONTH_NAMES = (
     "january jan", "february feb", "march mar", "april apr", "may", "june jun", "july jul", "august aug",
     "september sep sept", "october oct", "november nov", "december dec",
 )  # fmt: skip
-_MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+_MONTHS = frozendict({name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()})
 # Only abbreviations that mean one thing everywhere.
-_ZONE_HOURS = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
+_ZONE_HOURS = frozendict({"z": 0, "ut": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9})
 _ZONE_HOURS |= {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 
 _CLOCK = (
@@ -40,7 +42,7 @@ _BASIC_ISO = r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)"
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+"
 _GAP = r"(?:st|nd|rd|th)?[\s./,-]+"
 _DATE = rf"^(?<a>\d{{1,4}}|[a-z]+){_GAP}(?:of )?(?<b>\d{{1,2}}|[a-z]+){_GAP}(?<c>\d{{1,4}})\.?$"
-_COMMON_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S", 20: "%Y-%m-%dT%H:%M:%SZ"}
+_COMMON_FORMATS = frozendict({10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S", 20: "%Y-%m-%dT%H:%M:%SZ"})
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class TimeStyle:
     placeholders: bool = False
 
 
-class TimeSurvey:
+class TimeSniffer:
     """Gathers, batch by batch, what a column shows about its own style."""
 
     def __init__(self) -> None:
@@ -120,9 +122,9 @@ class TimeSurvey:
 
 def parse_times(text: pl.Series, dates: DateOrder | None = None) -> pl.Series:
     """A whole column at once; null where unreadable."""
-    survey = TimeSurvey()
-    survey.add(text)
-    return read_times(text, survey.settle(dates))
+    sniffer = TimeSniffer()
+    sniffer.add(text)
+    return read_times(text, sniffer.settle(dates))
 
 
 def read_times(text: pl.Series, style: TimeStyle) -> pl.Series:

@@ -1,8 +1,6 @@
-"""The account of reading one file: how it was understood, and which rows were left out and why."""
+"""What is counted while one file is read: how it was understood, and which rows were left out and why."""
 
-import itertools
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -11,9 +9,6 @@ from aftertaste.files.formats.table import LINE, FileError, Table
 from aftertaste.files.spool import Spool
 from aftertaste.files.summary import FileAccount, Rejected
 
-# Which rows are bad, why, and the cell to show.
-Check = tuple[pl.Expr, str | pl.Expr, pl.Expr]
-
 ERASED = "the user was erased"
 
 _EXAMPLES_PER_REASON = 3
@@ -21,7 +16,7 @@ _SHOWN_CHARACTERS = 80
 
 
 @dataclass
-class Reading:
+class Tally:
     name: str
     layout: str
     found_columns: list[str]
@@ -35,7 +30,7 @@ class Reading:
     examples: list[Rejected] = field(default_factory=list)
 
     @classmethod
-    def of(cls, table: Table, columns: dict[str, str]) -> Reading:
+    def of(cls, table: Table, columns: dict[str, str]) -> Tally:
         return cls(table.name, table.layout, table.columns, columns, table.notes)
 
     @property
@@ -67,13 +62,3 @@ class Reading:
                 f"{self.name} is refused as a whole, since {bad:,} of its {self.rows:,} rows are bad:"
                 f" {'; '.join(account.rejections())}. It was read as {self.layout}, with {account.mapping()}."
             )
-
-
-def with_first_fault(batch: pl.DataFrame, checks: Sequence[Check]) -> pl.DataFrame:
-    """Adds the `reason` and `value` of the first check that each row fails; null where it passes them all."""
-    reason = value = pl.lit(None, pl.String)
-    failed = batch.select(bad.any().alias(str(number)) for number, (bad, _, _) in enumerate(checks)).row(0)
-    for bad, why, cell in reversed(list(itertools.compress(checks, failed))):
-        reason = pl.when(bad).then(pl.lit(why) if isinstance(why, str) else why).otherwise(reason)
-        value = pl.when(bad).then(cell.cast(pl.String)).otherwise(value)
-    return batch.with_columns(reason=reason, value=value)
