@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from playwright.sync_api import expect
 
-from aftertaste.model.served.model import Model
+from aftertaste.model.served.model import BayesianModel
 from aftertaste.simulation.tables import write_files
 from aftertaste.store.errors import DamagedSnapshot
 from aftertaste.store.keys import create_key, revoke_key
@@ -253,7 +253,7 @@ def test_users_text_stays_text(tab, trained):
 
 
 def test_with_no_progression_every_view_says_so(tab, databases, monkeypatch):
-    monkeypatch.setattr(Model, "progression", False)
+    monkeypatch.setattr(BayesianModel, "progression", False)
     with hosted(databases.copy(train_once(databases, "sqlite"))) as site:
         site.await_model(1)
         tab.sign_in(site, "#/nowhere")

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from aftertaste.model.data.scale import Scale
-from aftertaste.model.served.shifts import Shifts
+from aftertaste.model.interface import Shifts
 from aftertaste.store.keys import create_key
 from aftertaste_service.dashboard import routes, tastes
 from tests.service.deployment import site_on

@@ -123,7 +123,7 @@ def test_two_planted_classes_are_recovered():
     c = simulate(users=1_500, items=600, ratings=150_000, classes=2)
     _, paths = fit_model(c.timelines, c.categories, c.scale, Settings(classes=2))
     advanced = c.final_level >= 3
-    agreement = np.mean(paths.ladder[advanced] == c.ladder[advanced])
+    agreement = np.mean(paths.class_num[advanced] == c.ladder[advanced])
     assert max(agreement, 1 - agreement) > 0.95
 
 
@@ -142,5 +142,5 @@ def test_classes_with_opposite_shifts_are_not_taken_for_levels():
     *columns, level = map(np.concatenate, zip(*rows, strict=True))
     timelines = Timelines.of(*columns, users, items)
     _, paths = fit_model(timelines, Categories.none(items), Scale(1, 5), Settings(classes=2))
-    assert abs(np.mean(paths.ladder == ladder) - 0.5) > 0.45
+    assert abs(np.mean(paths.class_num == ladder) - 0.5) > 0.45
     assert spearmanr(paths.level, level)[0] > 0.9

@@ -66,7 +66,7 @@ def test_a_prediction_is_eq_2_plus_the_weighted_terms(fitted):
     model, history = fitted
     known, taste, fixes = model.knowledge, model.infer_user(history), model.corrections
     residual = read_users(known.tables, np.array([0, len(history.item)]), *history, NO_TALLY).residual
-    items, at, person = np.arange(model.items, dtype=np.int32), int(history.time[-1]) + 90 * MINUTE, taste.person
+    items, at, person = np.arange(model.items, dtype=np.int32), int(history.time[-1]) + 90 * MINUTE, taste.parameters
 
     features, lanes = known.items.features[items], known.tables.lanes
     near = ((1 + features[:, known.layout.traits] @ features[history.item, known.layout.traits].T) / 2) ** 8

@@ -19,15 +19,10 @@ class LatestRating:
     levels, progression = 5, True
 
     def infer_user(self, history):
-        return SimpleNamespace(history=history, expected=history.rating, level=int(history.rating[-1:].sum()))
+        return SimpleNamespace(history=history, mean_levels=history.rating, level=int(history.rating[-1:].sum()))
 
-
-@pytest.fixture(autouse=True)
-def levels_are_ratings(monkeypatch):
-    def find_paths(model, timelines):
-        return SimpleNamespace(level=timelines.rating.astype(np.int8), expected=timelines.rating)
-
-    monkeypatch.setattr("aftertaste.model.outlook.fitting.find_paths", find_paths)
+    def infer_all(self, timelines):
+        return SimpleNamespace(level=timelines.rating.astype(np.int8), mean_levels=timelines.rating)
 
 
 def members(level_of, quits):

@@ -22,8 +22,8 @@ import numpy as np
 from aftertaste.errors import AftertasteError
 from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.kernels.arrays import Longs
-from aftertaste.model.kernels.jit import ranges
-from aftertaste.model.training.shards import ROWS_AT_ONCE, Scatter
+from aftertaste.model.kernels.jit import ROWS_AT_ONCE, ranges
+from aftertaste.model.training.shards import Scatter
 
 try:
     from dask import config as dask_config

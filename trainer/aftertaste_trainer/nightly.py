@@ -127,7 +127,7 @@ def _user_levels(timelines: Timelines, training: Training) -> UserLevels:
     paths, user = training.paths, np.flatnonzero(timelines.counts).astype(np.int32)
     level = paths.level[timelines.starts[user + 1] - 1]
     ratings = timelines.counts[user].astype(np.int32)
-    return UserLevels(user, level, paths.ladder[user], paths.confidence[user], ratings, paths.taste[user])
+    return UserLevels(user, level, paths.class_num[user], paths.confidence[user], ratings, paths.taste[user])
 
 
 def _metrics(timelines: Timelines, training: Training, levels: UserLevels) -> dict[str, Any]:

@@ -79,7 +79,7 @@ def fit(
     timelines = Timelines.of(loaded.user, *rows, len(loaded.user_ids), len(loaded.item_ids))
     categories, names = Categories.of(loaded.categories), [name or "" for name in loaded.names]
     training = train(timelines, categories, loaded.scale, settings, progress=progress, names=names)
-    outlook = fit_outlook(training.snapshot.model, timelines, training.paths.level, training.paths.expected)
+    outlook = fit_outlook(training.snapshot.model, timelines, training.paths.level, training.paths.mean_levels)
 
     check = training.validation
     report = {

@@ -16,12 +16,11 @@ from aftertaste.library.archive import Fitted, read_archive, write_archive
 from aftertaste.library.frames import Frame, Frames, as_kind, instants, kind_of
 from aftertaste.library.inputs import Moment, given_history, milliseconds, read_columns
 from aftertaste.library.site import Users, id_text, listed
+from aftertaste.model.interface import UserState
 from aftertaste.model.kernels.arrays import Doubles, Floats, Nums
 from aftertaste.model.ranking import growth
 from aftertaste.model.ranking.query import Query, Ranked
 from aftertaste.model.ranking.reasons import word_reasons
-from aftertaste.model.served.everyone import find_paths
-from aftertaste.model.served.model import UserState
 from aftertaste.values import now
 
 
@@ -166,7 +165,7 @@ class Recommender:
             confidence=float(taste.confidence),
             ratings=len(item),
             progression=bool(self._model.progression),
-            class_=int(taste.ladder) + 1,
+            class_=int(taste.class_num) + 1,
             pace=prospects.pace,
             chance_of_top_level=prospects.reach_top,
             risk_of_leaving=prospects.leaving,
@@ -191,13 +190,13 @@ class Recommender:
     def users(self, *, at: Moment = None) -> Frame:
         """Everyone who had rated by then, with their level."""
         timelines = self._fitted.users.timelines(milliseconds(at), self._model.items)
-        paths, user = find_paths(self._model, timelines), np.flatnonzero(timelines.counts)
+        paths, user = self._model.infer_all(timelines), np.flatnonzero(timelines.counts)
         return self._frame(
             {
                 "user": pl.Series(self._fitted.users.ids, dtype=pl.String).gather(user),
                 "level": paths.level[timelines.starts[user + 1] - 1],
                 "confidence": paths.confidence[user],
-                "class": paths.ladder[user] + 1,
+                "class": paths.class_num[user] + 1,
                 "ratings": timelines.counts[user],
             }
         )

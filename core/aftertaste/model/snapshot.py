@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from aftertaste.model.kernels.sweeps import Penalties
 from aftertaste.model.ranking.ranker import Ranker
-from aftertaste.model.served.model import Model
+from aftertaste.model.served.model import BayesianModel
 from aftertaste.model.settings import Term
 from aftertaste.model.training.initialise import ItemLanes
 
@@ -27,7 +27,7 @@ _SMALL, _RANKER = "values", "ranker."
 
 @dataclass(frozen=True)
 class Snapshot:
-    model: Model
+    model: BayesianModel
     ranker: Ranker
     # The flat baseline's penalties, so that the next night need not tune them again. Zero until they are tuned.
     baseline: Penalties
@@ -48,7 +48,7 @@ class Snapshot:
         leaves = json.loads(arrays[_SMALL].tobytes()) | {name: np.asarray(array) for name, array in arrays.items()}
         ranker = {name.removeprefix(_RANKER): leaves[name] for name in arrays if name.startswith(_RANKER)}
         return cls(
-            _built("model", Model, leaves),
+            _built("model", BayesianModel, leaves),
             Ranker.from_arrays(ranker),
             _built("baseline", Penalties, leaves),
             _built("trial", ItemLanes, leaves),

@@ -20,7 +20,7 @@ from aftertaste.store.state import read_state
 from aftertaste.values import now
 
 if TYPE_CHECKING:
-    from aftertaste.model.served.model import UserState
+    from aftertaste.model.interface import UserState
 
 Progress = Callable[[float], None]
 

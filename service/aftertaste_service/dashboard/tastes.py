@@ -8,8 +8,8 @@ from pydantic import Field
 from aftertaste.charts.style import SERIES, Figure, thin
 from aftertaste.charts.tastes import MOST_HIGHLIGHTS, taste_map
 from aftertaste.model.data.scale import Scale
+from aftertaste.model.interface import Shifts
 from aftertaste.model.kernels.arrays import Bools, Longs, Nums
-from aftertaste.model.served.shifts import Shifts
 from aftertaste_service.http.inputs import InCategories, Params, Text
 from aftertaste_service.live.model import Serving
 

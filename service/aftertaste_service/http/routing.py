@@ -9,7 +9,7 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette.types import Scope
 
-from aftertaste.model.served.model import UserState
+from aftertaste.model.interface import UserState
 from aftertaste.store.errors import DatabaseUnavailable
 from aftertaste.store.keys import SCOPES
 from aftertaste.values import check_id

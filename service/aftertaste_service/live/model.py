@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from aftertaste.model.data.ratings import History
+from aftertaste.model.interface import Model
 from aftertaste.model.kernels.arrays import Floats
 from aftertaste.model.outlook.forecasts import Outlook
 from aftertaste.model.ranking.query import Query
 from aftertaste.model.ranking.ranker import Ranker
-from aftertaste.model.served.model import Model
 from aftertaste.model.snapshot import Snapshot
 from aftertaste.queries.catalogue import Catalogue
 from aftertaste.store.database import Database

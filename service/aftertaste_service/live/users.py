@@ -3,7 +3,7 @@
 from collections import OrderedDict
 
 from aftertaste.model.data.ratings import History
-from aftertaste.model.served.model import UserState
+from aftertaste.model.interface import UserState
 from aftertaste_service.live.model import Serving
 
 # A rating takes about 40 bytes here, and a user's taste as much as 600 ratings: 60 MB in all.

@@ -7,7 +7,7 @@ import numpy as np
 from fastapi import Query
 from pydantic import Field
 
-from aftertaste.model.served.model import UserState
+from aftertaste.model.interface import UserState
 from aftertaste_service.http.direct import DirectRoute, run
 from aftertaste_service.http.inputs import At, Params, PathId, moment
 from aftertaste_service.http.replies import Instant, example, instant
@@ -99,7 +99,7 @@ def _experience(visit: Visit, at: int | None) -> Experience:
         "confidence": float(taste.confidence),
         "ratings": len(taste.history.item),
         "progression": serving.model.progression,
-        "class": int(taste.ladder) + 1,
+        "class": int(taste.class_num) + 1,
         "trajectory": _trajectory(taste),
         "pace": prospects.pace if prospects else None,
         "typical_level": prospects.typical_level if prospects else None,

@@ -155,7 +155,7 @@ def neighbours(user: PathId, params: Annotated[NeighbourParams, InQuery()], visi
     people, count = roster.people, params.limit + 1
     while True:
         rows, likeness = members.closest_members(
-            taste.level, taste.vector, people.level, people.taste, people.ratings, count
+            taste.level, taste.taste, people.level, people.taste, people.ratings, count
         )
         found: list[Neighbour] = [
             {

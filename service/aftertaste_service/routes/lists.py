@@ -7,9 +7,9 @@ import numpy as np
 from fastapi import Query as InQuery
 from pydantic import Field
 
+from aftertaste.model.interface import Model
 from aftertaste.model.kernels.arrays import Nums
 from aftertaste.model.ranking.query import Query, Ranked
-from aftertaste.model.served.model import Model
 from aftertaste_service.http.inputs import InCategories, NotInCategories
 from aftertaste_service.http.paging import Page, RankedPage
 from aftertaste_service.http.replies import example

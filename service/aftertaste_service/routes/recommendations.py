@@ -8,9 +8,9 @@ from fastapi import Query as InQuery
 from pydantic import Field
 
 from aftertaste.model.data.ratings import History
+from aftertaste.model.interface import UserState
 from aftertaste.model.ranking.query import Query, Ranked
 from aftertaste.model.ranking.reasons import word_reasons
-from aftertaste.model.served.model import UserState
 from aftertaste_service.http import limits
 from aftertaste_service.http.direct import DirectRoute, run
 from aftertaste_service.http.inputs import (

@@ -28,5 +28,5 @@ def nightly_findings(timelines: Timelines, training: Training) -> dict[str, dict
         "progression": progression(community).to_json() | {"caveat": caveat},
         "agreement": agreement(community, AGREEMENT_RATINGS).to_json() | {"caveat": caveat},
         "retention": retention(community).to_json() | {"caveat": caveat},
-        "outlook": fit_outlook(model, timelines, paths.level, paths.expected).to_json(),
+        "outlook": fit_outlook(model, timelines, paths.level, paths.mean_levels).to_json(),
     }

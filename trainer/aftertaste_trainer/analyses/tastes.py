@@ -4,7 +4,7 @@ import numpy as np
 
 from aftertaste.charts.style import Column
 from aftertaste.model.kernels.arrays import Floats, Longs, Nums
-from aftertaste.model.served.model import Model
+from aftertaste.model.served.model import BayesianModel
 from aftertaste_trainer.analyses.estimates import FEWEST_PEOPLE, Z95, Estimate, contrast, ratio
 from aftertaste_trainer.analyses.findings import Claim, Finding, Levelled
 
@@ -36,7 +36,7 @@ def mapped_items(counts: Nums) -> tuple[int, Longs]:
     return least, np.flatnonzero(counts >= least)
 
 
-def item_shifts(model: Model) -> Finding:
+def item_shifts(model: BayesianModel) -> Finding:
     title, (least, items) = "Acquired tastes", mapped_items(model.counts)
     mean, shifts = model.means[items].astype(np.float64), model.shifts
     if len(items) < FEWEST_ITEMS or not np.ptp(mean):
@@ -58,7 +58,7 @@ def item_shifts(model: Model) -> Finding:
     return Finding(title, sentence, table, {EXTREMES: slope})
 
 
-def category_shifts(model: Model) -> Finding:
+def category_shifts(model: BayesianModel) -> Finding:
     """Its table runs from the experts' favourite to the beginners'."""
     title, shifts, names = "Categories", model.category_shifts, model.categories.names
     shown = np.flatnonzero(shifts.ratings >= FEWEST_CATEGORY_RATINGS)
@@ -81,7 +81,7 @@ def category_shifts(model: Model) -> Finding:
     return Finding(title, sentence, table, {GENRES: Estimate(float(spread), float(doubt))})
 
 
-def _category_biases(model: Model) -> tuple[Floats, Floats]:
+def _category_biases(model: BayesianModel) -> tuple[Floats, Floats]:
     """Table 5's mean item bias at the first and the top level, with items weighted by their ratings."""
     categories = model.categories
     ends = model.curves(np.arange(model.items, dtype=np.int32))[0][:, [0, -1]]

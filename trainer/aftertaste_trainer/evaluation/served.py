@@ -3,8 +3,9 @@
 import numpy as np
 
 from aftertaste.model.data.ratings import History
+from aftertaste.model.interface import UserState
 from aftertaste.model.kernels.arrays import Floats, Levels
-from aftertaste.model.served.model import Model, UserState
+from aftertaste.model.served.model import BayesianModel
 from aftertaste.model.settings import Settings
 from aftertaste.model.training.holdout import predict_held_out
 from aftertaste.model.training.run import train
@@ -23,13 +24,13 @@ def served_predictions(holdout: Holdout, split: Split, community: Community, set
         rows, taste = slice(held.starts[user], held.starts[user + 1]), model.infer_user(past.history(user))
         # The mood at the end of a history says nothing about a rating from the middle of it. The slowest moods
         # last for years, though, so their average over the history is put back.
-        calm = taste._replace(person=taste.person._replace(mood=np.zeros_like(taste.person.mood)))
+        calm = taste._replace(parameters=taste.parameters._replace(mood=np.zeros_like(taste.parameters.mood)))
         usual = np.mean(taste.history.rating - _at_levels(model, calm, taste.history, taste.path))
         level = taste.path[holdout.nearest[rows] - past.starts[user]]
         predicted[rows] = _at_levels(model, calm, held.history(user), level) + usual
     return np.clip(predicted, scale.low, scale.high)
 
 
-def _at_levels(model: Model, taste: UserState, ratings: History, level: Levels) -> Floats:
+def _at_levels(model: BayesianModel, taste: UserState, ratings: History, level: Levels) -> Floats:
     by_level = model.explain(taste, ratings.item, ratings.time, 1, model.levels)[0]
     return np.take_along_axis(by_level, level[:, None] - 1, axis=1)[:, 0]

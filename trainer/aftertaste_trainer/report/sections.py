@@ -11,7 +11,7 @@ from aftertaste.charts.community import Columns, finding_figures
 from aftertaste.charts.page import Section, Table, Verdict
 from aftertaste.charts.style import SERIES, Column, Figure, dates
 from aftertaste.model.outlook.fitting import FEWEST_PEOPLE
-from aftertaste.model.served.model import Model
+from aftertaste.model.served.model import BayesianModel
 from aftertaste.values import DAY
 from aftertaste_trainer.analyses.estimates import Z95
 from aftertaste_trainer.analyses.findings import Finding, Levelled
@@ -186,7 +186,7 @@ def _items(study: Study, ids: Sequence[str], names: Sequence[str]) -> Section:
     return _section(study, "items", [figure], *ends, table=columns)
 
 
-def _telling_categories(model: Model, items: Column) -> list[str]:
+def _telling_categories(model: BayesianModel, items: Column) -> list[str]:
     """As in Figure 1, colours go to the categories at either end, from among those with the most items on the map."""
     categories = model.categories
     sizes = np.bincount(categories.nums[np.isin(categories.owners, items)], minlength=len(categories.names))
@@ -196,7 +196,7 @@ def _telling_categories(model: Model, items: Column) -> list[str]:
     return [categories.names[number] for number in dict.fromkeys(ends)][: len(SERIES) - 1]
 
 
-def _category_labels(model: Model, items: Column, coloured: Sequence[str]) -> list[str]:
+def _category_labels(model: BayesianModel, items: Column, coloured: Sequence[str]) -> list[str]:
     """One category for each item: a coloured one if it has any."""
     categories, labels = model.categories, []
     for item in items:

@@ -8,11 +8,11 @@ import numpy as np
 from aftertaste.charts.page import Verdict
 from aftertaste.charts.style import Column
 from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.interface import Paths
 from aftertaste.model.kernels.arrays import Floats, Levels, Longs
 from aftertaste.model.outlook.fitting import NIGHTLY_EFFORT, Backtest, backtest, fit_outlook
 from aftertaste.model.outlook.forecasts import Outlook
-from aftertaste.model.served.everyone import Paths, find_paths
-from aftertaste.model.served.model import Model
+from aftertaste.model.served.model import BayesianModel
 from aftertaste.model.settings import Settings
 from aftertaste.model.training.fitter import LEAST_RATINGS
 from aftertaste.model.training.holdout import hold_out_latest, predict_held_out
@@ -29,7 +29,7 @@ from aftertaste_trainer.analyses.verdicts import judge
 from aftertaste_trainer.evaluation.protocol import shuffled_rows
 
 Findings = dict[str, Finding]
-Fit = Callable[[Timelines], tuple[Model, Paths]]
+Fit = Callable[[Timelines], tuple[BayesianModel, Paths]]
 
 # Held-out ratings are limited in number. Under this share of a large community, the items hardly miss them.
 _WORTH_REFITTING = 0.02
@@ -40,7 +40,7 @@ _OUTLOOK_EFFORT = 8 * NIGHTLY_EFFORT
 class Study:
     """Findings by name: on the ratings as they are, and in `controls` on each shuffled copy."""
 
-    model: Model
+    model: BayesianModel
     community: Levelled
     findings: Findings
     controls: list[Findings]
@@ -67,7 +67,7 @@ def run_study(
 ) -> Study:
     timelines = community.timelines
 
-    def fit(ratings: Timelines) -> tuple[Model, Paths]:
+    def fit(ratings: Timelines) -> tuple[BayesianModel, Paths]:
         return fit_model(ratings, community.categories, community.scale, settings, community.names)
 
     progress("Fitting the ratings", 0.0)
@@ -81,7 +81,7 @@ def run_study(
 
     progress("Testing the forecasts", (shuffles + 1) / (shuffles + 2))
     words = language.distinctive_words(reviews, paths.level[reviews.row], model.levels)
-    outlook = fit_outlook(model, timelines, paths.level, paths.expected, effort=_OUTLOOK_EFFORT)
+    outlook = fit_outlook(model, timelines, paths.level, paths.mean_levels, effort=_OUTLOOK_EFFORT)
     return Study(model, levelled, findings, controls, words, outlook, _backtests(outlook, levelled, fit))
 
 
@@ -107,11 +107,11 @@ def as_full_as(real: Levels, timelines: Timelines, expected: Floats) -> Levels:
 
 def _analyse(
     timelines: Timelines, fit: Fit, reviews: language.Reviews, review_rows: Longs, real: Levels | None
-) -> tuple[Model, Paths, Findings]:
+) -> tuple[BayesianModel, Paths, Findings]:
     """For a shuffled copy, `real` has the levels of the real order."""
 
     def levels_of(ratings: Timelines, paths: Paths) -> Levels:
-        return paths.level if real is None else as_full_as(real, ratings, paths.expected)
+        return paths.level if real is None else as_full_as(real, ratings, paths.mean_levels)
 
     # Table 4 needs a fit without people's latest ratings. Each of those counts at the level its author had reached.
     past, held = hold_out_latest(timelines)
@@ -121,7 +121,7 @@ def _analyse(
     if len(held) > _WORTH_REFITTING * len(timelines):
         model, paths = fit(timelines)
     else:
-        paths = find_paths(model, timelines)
+        paths = model.infer_all(timelines)
 
     community = Levelled(timelines, levels_of(timelines, paths), model.levels)
     findings = {
@@ -145,5 +145,5 @@ def _backtests(outlook: Outlook, community: Levelled, fit: Fit) -> tuple[Backtes
     if len(earlier) < LEAST_RATINGS or not (outlook.reach_top or outlook.leaving):
         return None, None
     model, paths = fit(earlier)
-    then = fit_outlook(model, earlier, paths.level, paths.expected, horizon, _OUTLOOK_EFFORT)
+    then = fit_outlook(model, earlier, paths.level, paths.mean_levels, horizon, _OUTLOOK_EFFORT)
     return backtest(then, model, moment, timelines, community.level)

@@ -11,15 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import cast
 
 import numba
 import numpy as np
 
 from aftertaste.model.kernels.arrays import Longs
-
-Function = TypeVar("Function", bound=Callable[..., object])
-Result = TypeVar("Result")
 
 # Reordering sums lets them vectorise. The flags that assume away NaN and infinity stay off.
 _MATH = {"contract", "reassoc", "nsz", "arcp"}
@@ -27,6 +24,8 @@ _NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _SHARED_SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
 _ROWS_PER_RANGE = 16_384
 _MOST_RANGES = 64
+# Ratings handled at a time, so that their scratch arrays stay in the cache.
+ROWS_AT_ONCE = 12_000
 
 
 def kernel[Function: Callable[..., object]](function: Function) -> Function:

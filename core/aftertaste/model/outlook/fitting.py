@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.interface import Model
 from aftertaste.model.kernels.arrays import Bools, Doubles, Floats, Levels, Longs, Nums
+from aftertaste.model.kernels.logistic import fit_logistic
 from aftertaste.model.outlook.forecasts import ACTIVITY, SIX_MONTHS, Forecast, Outlook, Peers, chance, features
-from aftertaste.model.served.everyone import find_paths
-from aftertaste.model.served.model import Model
 from aftertaste.values import DAY
 
 # Cases are drawn until their histories hold this many ratings, each case counting as a few dozen more.
@@ -55,11 +55,11 @@ def fit_outlook(
     model: Model,
     timelines: Timelines,
     level: Levels,
-    expected: Floats,
+    mean_levels: Floats,
     horizon: int | None = None,
     effort: int = NIGHTLY_EFFORT,
 ) -> Outlook:
-    """`level` and `expected` are the model's, for each row. With no progression, only leaving is forecast."""
+    """`level` and `mean_levels` are the model's, for each row. With no progression, only leaving is forecast."""
     horizon, latest = horizon or horizon_of(timelines), int(timelines.time.max())
     cases = _cases(model, timelines, *_moments(timelines, latest - SIX_MONTHS, effort))
     reached, left = cases.outcomes(timelines, level, model.levels, horizon)
@@ -67,7 +67,7 @@ def fit_outlook(
     return Outlook(
         model.levels,
         horizon // DAY,
-        _peers(timelines, expected) if model.progression else None,
+        _peers(timelines, mean_levels) if model.progression else None,
         _forecast(cases.user[climbing], cases.features[climbing], reached[climbing]) if model.progression else None,
         _forecast(cases.user, cases.features, left),
     )
@@ -135,9 +135,9 @@ def _cases(model: Model, timelines: Timelines, users: Nums, moments: Longs) -> C
     starts = np.append(0, counts.cumsum())
     rows = np.arange(starts[-1]) + np.repeat(timelines.starts[users] - starts[:-1], counts)
     cut = Timelines(starts, timelines.item[rows], timelines.rating[rows], timelines.time[rows], timelines.items)
-    paths = find_paths(model, cut)
+    paths = model.infer_all(cut)
     spans = zip(pairwise(starts.tolist()), moments.tolist(), strict=True)
-    values = [features(cut.time[a:b], paths.expected[a:b], moment) for (a, b), moment in spans]
+    values = [features(cut.time[a:b], paths.mean_levels[a:b], moment) for (a, b), moment in spans]
     return Cases(users, moments, np.array(values), paths.level[starts[1:] - 1])
 
 
@@ -159,26 +159,19 @@ def _forecast(user: Nums, values: Doubles, outcome: Bools) -> Forecast | None:
 
 
 def _logistic(values: Doubles, outcome: Bools) -> Doubles:
-    """Newton's method, with a unit normal prior on the standardised weights and a wide one on the intercept."""
+    """With a unit normal prior on the standardised weights and a wide one on the intercept."""
     centre, spread = values.mean(axis=0), values.std(axis=0) + 1e-3
     design = np.column_stack([np.ones(len(values)), (values - centre) / spread])
-    prior = np.diag([0.01] + [1.0] * values.shape[1])
-    weights = np.zeros(design.shape[1])
-    for _ in range(25):
-        p = 0.5 + 0.5 * np.tanh(design @ weights / 2)
-        step = np.linalg.solve((design.T * (p * (1 - p))) @ design + prior, design.T @ (outcome - p) - prior @ weights)
-        weights += step
-        if np.abs(step).max() < 1e-5:
-            break
+    weights = fit_logistic(design, outcome, prior_strength=np.array([0.01] + [1.0] * values.shape[1]))
     slopes = weights[1:] / spread
     return np.concatenate([[weights[0] - slopes @ centre], slopes])
 
 
-def _peers(timelines: Timelines, expected: Floats) -> Peers | None:
+def _peers(timelines: Timelines, mean_levels: Floats) -> Peers | None:
     """From each person's level at their latest rating, which no later rating has informed."""
     counts = timelines.counts[timelines.counts > 0]
     order = np.argsort(counts, kind="stable")
-    counts, level = counts[order], expected[timelines.starts[1:][timelines.counts > 0] - 1][order].astype(np.float64)
+    counts, level = counts[order], mean_levels[timelines.starts[1:][timelines.counts > 0] - 1][order].astype(np.float64)
     if len(counts) < FEWEST_PEERS:
         return None
     # A band spans a fifth more ratings than it starts at, or as many more as it takes to hold enough people.

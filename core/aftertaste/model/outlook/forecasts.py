@@ -1,19 +1,17 @@
 """Where a person is heading: their pace, their chance of reaching the top level and their risk of leaving.
 
-An outlook is a few dozen numbers, with nothing about any one person. `outlook_fitting` learns it.
+An outlook is a few dozen numbers, with nothing about any one person. `fitting` learns it.
 """
 
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from aftertaste.model.interface import UserState
 from aftertaste.model.kernels.arrays import Floats, Longs
 from aftertaste.values import DAY
-
-if TYPE_CHECKING:
-    from aftertaste.model.served.model import UserState
 
 # The paper's definition of having left.
 SIX_MONTHS = 183 * DAY
@@ -22,12 +20,12 @@ ACTIVITY = 6
 _RECENT_RATINGS = 10
 
 
-def features(time: Longs, expected: Floats, now: int) -> list[float]:
-    """A history as it looked at `now`: the times of its ratings, and the expected level at each."""
+def features(time: Longs, mean_levels: Floats, now: int) -> list[float]:
+    """A history as it looked at `now`: the times of its ratings, and the mean level at each."""
     count, first, last = len(time), int(time[0]), int(time[-1])
     now = min(max(now, last), last + SIX_MONTHS)
     month, half_year = time.searchsorted((now - 30 * DAY, now - SIX_MONTHS)).tolist()
-    silence, level = (now - last) / DAY, float(expected[-1])
+    silence, level = (now - last) / DAY, float(mean_levels[-1])
     return [
         math.log(count),
         math.log1p((last - first) / DAY),
@@ -37,8 +35,8 @@ def features(time: Longs, expected: Floats, now: int) -> list[float]:
         math.log1p(count - half_year),
         level,
         math.log(max(level, 1.0)),
-        level - float(expected[0]),
-        level - float(expected[max(count - 1 - _RECENT_RATINGS, 0)]),
+        level - float(mean_levels[0]),
+        level - float(mean_levels[max(count - 1 - _RECENT_RATINGS, 0)]),
     ]
 
 
@@ -91,19 +89,19 @@ class Outlook:
     reach_top: Forecast | None
     leaving: Forecast | None
 
-    def of(self, taste: UserState, now: int) -> Prospects:
+    def of(self, user: UserState, now: int) -> Prospects:
         """`now` is the time of the community's latest rating, so that an old dump's silences count from its end."""
-        time = taste.history.time
+        time = user.history.time
         if not len(time):
             return Prospects()
-        values = features(time, taste.expected, now)
+        values = features(time, user.mean_levels, now)
         pace, typical = self.peers.rank(len(time), values[ACTIVITY]) if self.peers else (None, None)
         reach_top = chance(self.reach_top.weights, values) if self.reach_top else None
         leaving = chance(self.leaving.weights, values) if self.leaving else None
         return Prospects(
             pace,
             typical,
-            1.0 if taste.level == self.levels else reach_top,
+            1.0 if user.level == self.levels else reach_top,
             1.0 if now - int(time[-1]) >= SIX_MONTHS else leaving,
         )
 

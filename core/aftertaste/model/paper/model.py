@@ -12,7 +12,7 @@ from aftertaste.model.kernels.sweeps import Penalties, Side
 from aftertaste.model.paper.fitting import PaperFit, Parameters
 from aftertaste.model.served.layout import Layout
 from aftertaste.model.served.level_prior import Ladder
-from aftertaste.model.served.model import Model
+from aftertaste.model.served.model import BayesianModel
 from aftertaste.model.served.mood import MOODS
 from aftertaste.model.served.parameters import Calendar, Items, Knowledge, People
 from aftertaste.model.served.shifts import Uncertainty
@@ -26,7 +26,7 @@ from aftertaste.model.training.item_priors import ItemPrior
 
 def plain_model(
     fit: PaperFit, penalties: Penalties, timelines: Timelines, categories: Categories, scale: Scale, settings: Settings
-) -> Model:
+) -> BayesianModel:
     """The paper has no test of progression, so none is claimed, and every shift's interval holds zero."""
 
     def zeros(*shape: int) -> np.ndarray:
@@ -57,8 +57,10 @@ def plain_model(
     error = np.sqrt(noise / (counts + penalties.bias + 1)).astype(np.float32)
     tags = Tags.of(Categories.none(timelines.items), None)
     means = np.bincount(timelines.item, timelines.rating, timelines.items) / np.maximum(counts[:-1], 1)
-    return Model(
+    return BayesianModel(
         scale,
+        categories,
+        np.where(counts[:-1] > 0, means, p.alpha.mean()).astype(np.float32),
         known,
         Corrections(usual_weights(settings.terms), zeros(rows, PERIODS), zeros(0)),
         Uncertainty(error, 2 * error, zeros(rows), 0.0),
@@ -72,11 +74,9 @@ def plain_model(
             0.0,
             1.0,
         ),
-        categories,
         (),
         tags,
         zeros(0, layout.solved),
-        np.where(counts[:-1] > 0, means, p.alpha.mean()).astype(np.float32),
         np.average(p.users.mean(axis=1), axis=0, weights=timelines.counts).astype(np.float32),
         nothing,
         taste_scale(known),

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aftertaste.model.interface import Model, UserState
 from aftertaste.model.kernels.arrays import Bools, Floats, Longs, Nums
 from aftertaste.model.ranking.query import Query
 from aftertaste.model.ranking.ranker import Ranker
-from aftertaste.model.served.model import Model, UserState
 
 # In standard deviations of the ratings: a smaller gain is not worth waiting for, and a larger margin is a liking.
 _NOTICEABLE = 0.15

@@ -23,7 +23,7 @@ from aftertaste.model.ranking.similarity import Likeness
 from aftertaste.model.ranking.words import namesake
 
 if TYPE_CHECKING:
-    from aftertaste.model.served.model import Model, UserState
+    from aftertaste.model.interface import Model, UserState
 
 _FIRST_PAGE = Query()
 _ALL_ALLOWED = np.zeros(0, np.bool_)

@@ -15,7 +15,7 @@ from aftertaste.model.ranking.paging import entries
 from aftertaste.model.ranking.reasons import Reason
 
 if TYPE_CHECKING:
-    from aftertaste.model.served.model import Model
+    from aftertaste.model.interface import Model
 
 
 @dataclass(frozen=True)

@@ -10,23 +10,24 @@ served like anyone else. An empty history is the average newcomer, and an unknow
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 
 from aftertaste.errors import AftertasteError
 from aftertaste.model.data.categories import Categories
-from aftertaste.model.data.ratings import History
-from aftertaste.model.data.scale import Scale
+from aftertaste.model.data.ratings import History, Timelines, local
 from aftertaste.model.data.tags import Tags
-from aftertaste.model.kernels.arrays import Bools, Floats, Levels, Longs, Nums
+from aftertaste.model.interface import Model, Paths, Shifts, UserState
+from aftertaste.model.kernels.arrays import Floats, Levels, Longs, Nums
+from aftertaste.model.kernels.jit import ROWS_AT_ONCE, spread
 from aftertaste.model.kernels.rule import errors
 from aftertaste.model.served import shifts
 from aftertaste.model.served.infer_user import NO_TALLY, read_users
 from aftertaste.model.served.new_items import with_newcomers
 from aftertaste.model.served.parameters import Knowledge
 from aftertaste.model.served.predict import Lookup, Person, predictions, recall
-from aftertaste.model.served.shifts import Z95, Shifts, Uncertainty
+from aftertaste.model.served.shifts import Z95, Uncertainty
 from aftertaste.model.served.terms import Corrections
 from aftertaste.model.served.user_weights import WEIGHTS
 from aftertaste.model.settings import Settings
@@ -37,35 +38,17 @@ LONGEST_HISTORY = 100_000
 _ONE = np.int8(1)
 
 
-class UserState(NamedTuple):
-    """One user, as of the end of their history. Levels count from 1."""
-
-    history: History
-    level: int
-    confidence: float
-    ladder: int
-    # For each rating: its level, and the mean of its level's posterior.
-    path: Levels
-    expected: Floats
-    # Near vectors are like tastes.
-    vector: Floats
-    person: Person
-
-
 @dataclass(frozen=True)
-class Model:
-    scale: Scale
+class BayesianModel(Model):
     knowledge: Knowledge
     corrections: Corrections
     uncertainty: Uncertainty
     memory: Memory
-    categories: Categories
     # The categories that `tags` numbers: those of training.
     tagged: tuple[str, ...]
     tags: Tags
     # [tags, solved lanes]: what each tag adds to an item that has no ratings.
     tag_effects: Floats
-    means: Floats
     # The eq. 2 row and the leanings of the average rater.
     average_row: Floats
     average_leanings: Floats
@@ -77,14 +60,6 @@ class Model:
         return self.knowledge.settings
 
     @property
-    def levels(self) -> int:
-        return self.knowledge.settings.levels
-
-    @property
-    def items(self) -> int:
-        return len(self.means)
-
-    @property
     def progression(self) -> bool:
         return self.memory.progression
 
@@ -92,11 +67,7 @@ class Model:
     def counts(self) -> Nums:
         return self.knowledge.items.counts[:-1]
 
-    def known(self, items: Nums) -> Bools:
-        known: Bools = self.knowledge.items.counts[self._slots(items)] > 0
-        return known
-
-    def with_items(self, categories: Categories, names: Sequence[str] | None = None) -> Model:
+    def with_items(self, categories: Categories, names: Sequence[str] | None = None) -> Self:
         """For today's catalogue: items with no ratings yet are predicted from their categories and names."""
         return replace(self, **with_newcomers(self, categories, names))
 
@@ -120,20 +91,34 @@ class Model:
         )
         return UserState(history, level, confidence, ladder, path, expected, weights * self.taste_scale, person)
 
-    def predict(self, taste: UserState, items: Nums, at: int, level: int | None = None) -> Floats:
+    def infer_all(self, timelines: Timelines) -> Paths:
+        t, known = timelines, self.knowledge
+
+        def job(first: int, last: int) -> tuple[Levels, Floats, Floats, Levels, Floats]:
+            starts, rows = local(t.starts, first, last)
+            reading = read_users(known.tables, starts, t.item[rows], t.rating[rows], t.time[rows], NO_TALLY)
+            taste = reading.standing.users[WEIGHTS] * self.taste_scale
+            return reading.path + 1, reading.mean_level + 1, reading.confidence, reading.ladder, taste
+
+        pieces = spread(job, t.starts, known.settings.threads, ROWS_AT_ONCE)
+        return Paths(*map(np.concatenate, zip(*pieces, strict=True)))
+
+    def predict(self, user: UserState, items: Nums, at: int, level: int | None = None) -> Floats:
         """Not clipped to the scale, so that items beyond its ends keep their order."""
-        level = level or taste.level
-        return self.explain(taste, items, np.array((at,)), level, level)[0].reshape(-1)
+        level = level or user.level
+        return self.explain(user, items, np.array((at,)), level, level)[0].reshape(-1)
 
-    def by_level(self, taste: UserState, items: Nums, at: int) -> Floats:
+    def by_level(self, user: UserState, items: Nums, at: int) -> Floats:
         """[items, levels]"""
-        return self.explain(taste, items, np.array((at,)), 1, self.levels)[0]
+        return self.explain(user, items, np.array((at,)), 1, self.levels)[0]
 
-    def explain(self, taste: UserState, items: Nums, at: Longs, lowest: int, highest: int) -> tuple[Floats, Floats]:
+    def explain(self, user: UserState, items: Nums, at: Longs, lowest: int, highest: int) -> tuple[Floats, Floats]:
         """Predictions at a range of levels, and their unweighted terms. `at` is one time, or one for each item."""
         if not 1 <= lowest <= highest <= self.levels:
             raise AftertasteError(f"A level is from 1 to {self.levels}.")
-        return predictions(self._lookup, taste.person, np.ascontiguousarray(items, np.int32), at, lowest - 1, highest)
+        return predictions(
+            self._lookup, user.parameters, np.ascontiguousarray(items, np.int32), at, lowest - 1, highest
+        )
 
     @cached_property
     def _lookup(self) -> Lookup:
@@ -212,7 +197,3 @@ class Model:
         by_class = -below.reshape(len(slots), layout.classes, layout.levels)
         average: Floats = np.einsum("nce,c->ne", by_class, shares)
         return average
-
-    def _slots(self, items: Nums) -> Nums:
-        items = np.asarray(items)
-        return np.where((items >= 0) & (items < self.items), items, self.items).astype(np.int32)

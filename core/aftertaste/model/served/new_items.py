@@ -12,10 +12,10 @@ from aftertaste.model.served.shifts import Uncertainty
 from aftertaste.model.training.item_step import curve_basis
 
 if TYPE_CHECKING:
-    from aftertaste.model.served.model import Model
+    from aftertaste.model.served.model import BayesianModel
 
 
-def with_newcomers(model: Model, categories: Categories, names: Sequence[str] | None) -> dict[str, Any]:
+def with_newcomers(model: BayesianModel, categories: Categories, names: Sequence[str] | None) -> dict[str, Any]:
     """The fields of `model` that today's catalogue changes. The large tables are copied only if they must be."""
     trained, known, layout = model.items, model.knowledge, model.knowledge.layout
     if categories.items < trained:

@@ -5,17 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from aftertaste.model.data.categories import Categories
+from aftertaste.model.interface import Shifts
 from aftertaste.model.kernels.arrays import Floats, Longs, Nums
 
 Z95 = 1.96
-
-
-@dataclass(frozen=True)
-class Shifts:
-    shift: Floats
-    low: Floats
-    high: Floats
-    ratings: Nums | Longs
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,8 @@ def describe_stages(sequences: Sequences, progression: Progression, most: int = 
     """Typical events are both common in a stage and commoner there than overall: p·log(p / overall) is largest."""
     classes, stages = progression.shape
     cell = progression.class_of[sequences.owner].astype(np.int64) * stages + progression.stage
-    counts = np.bincount(cell * sequences.kinds + sequences.event, minlength=classes * stages * sequences.kinds)
-    counts = counts.reshape(classes * stages, sequences.kinds)
+    pairs = np.bincount(cell * sequences.kinds + sequences.event, minlength=classes * stages * sequences.kinds)
+    counts = pairs.reshape(classes * stages, sequences.kinds)
     overall = counts.sum(axis=0) / counts.sum()
     arrives = np.diff(cell, prepend=-1) != 0
     arrives[sequences.starts[:-1]] = True

@@ -13,7 +13,7 @@ from aftertaste.model.kernels.rule import ITEM_BIAS
 from aftertaste.model.kernels.simd import width_of
 from aftertaste.model.kernels.solver import accumulate
 from aftertaste.model.kernels.sweeps import Side
-from aftertaste.model.served.model import Model
+from aftertaste.model.served.model import BayesianModel
 from aftertaste.model.served.parameters import BEYOND, OWN, QUALITY, SHIFTS, Knowledge
 from aftertaste.model.served.shifts import Uncertainty
 from aftertaste.model.served.terms import Corrections, smooth_drift, usual_weights
@@ -31,7 +31,7 @@ _LEVELS_UNSURE = 1.15
 _SPAN_UNSURE = 0.05
 
 
-def finish(fit: Fit, categories: Categories, scale: Scale) -> Model:
+def finish(fit: Fit, categories: Categories, scale: Scale) -> BayesianModel:
     assert fit.surveys is not None and fit.shared is not None
     known, layout, counts = fit.known, fit.known.layout, fit.known.items.counts
     if known.listening:
@@ -51,17 +51,17 @@ def finish(fit: Fit, categories: Categories, scale: Scale) -> Model:
         fit.memory,
         lanes=ItemLanes.of(layout, fit.means, fit.variances * (Term.DOUBT in known.settings.terms), fit.centres),
     )
-    return Model(
+    return BayesianModel(
         scale,
+        categories,
+        means,
         known,
         corrections,
         _uncertainty(fit),
         memory,
-        categories,
         categories.names,
         fit.tags,
         _tag_effects(fit),
-        means,
         row,
         leanings,
         taste_scale(known),

@@ -16,7 +16,7 @@ from aftertaste.model.kernels.sweeps import Penalties
 from aftertaste.model.paper.fitting import fit_paper
 from aftertaste.model.paper.model import plain_model
 from aftertaste.model.paper.tuning import usual_penalties
-from aftertaste.model.served.model import Model
+from aftertaste.model.served.model import BayesianModel
 from aftertaste.model.settings import Settings, Term
 from aftertaste.model.training.em import fit
 from aftertaste.model.training.export import finish
@@ -27,7 +27,7 @@ LEAST_RATINGS = 2
 
 @dataclass(frozen=True)
 class Fitted:
-    model: Model
+    model: BayesianModel
     level: Levels
     rounds: int
     converged: bool
@@ -48,7 +48,7 @@ class Fitter:
     def fit(
         self,
         timelines: Timelines,
-        start: Model | None,
+        start: BayesianModel | None,
         rounds: int,
         on_round: Callable[[float], None] = lambda done: None,
         always_listen: bool = False,

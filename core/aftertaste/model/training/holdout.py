@@ -6,7 +6,7 @@ import numpy as np
 
 from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.kernels.arrays import Floats, Levels
-from aftertaste.model.served.model import Model
+from aftertaste.model.served.model import BayesianModel
 from aftertaste.model.served.terms import TERMS, fit_weights
 
 HELD_USERS = 3_000
@@ -19,7 +19,7 @@ class Trial:
 
     past: Timelines
     held: Timelines
-    model: Model
+    model: BayesianModel
     level: Levels
 
 
@@ -42,12 +42,12 @@ def hold_out_latest(timelines: Timelines, users: int = HELD_USERS) -> tuple[Time
     )
 
 
-def predict_held_out(model: Model, past: Timelines, held: Timelines) -> Floats:
+def predict_held_out(model: BayesianModel, past: Timelines, held: Timelines) -> Floats:
     """Each held rating, from its user's past alone, clipped to the scale."""
     return _predicted(model, *_parts(model, past, held))
 
 
-def weigh_terms(model: Model, past: Timelines, held: Timelines) -> tuple[Model, Floats]:
+def weigh_terms(model: BayesianModel, past: Timelines, held: Timelines) -> tuple[BayesianModel, Floats]:
     """The model with its terms weighted to suit the held ratings, and its predictions of them.
 
     Each half of the users is predicted with weights fitted on the other, so that the error is an honest one.
@@ -55,7 +55,7 @@ def weigh_terms(model: Model, past: Timelines, held: Timelines) -> tuple[Model, 
     eq2, columns = _parts(model, past, held)
     left = (held.rating - model.to_scale(eq2)) / np.float32(model.knowledge.spread)
 
-    def weighted(rows: np.ndarray | slice) -> Model:
+    def weighted(rows: np.ndarray | slice) -> BayesianModel:
         weights = fit_weights(columns[rows], left[rows], model.settings.terms)
         return replace(model, corrections=replace(model.corrections, weights=weights))
 
@@ -65,7 +65,7 @@ def weigh_terms(model: Model, past: Timelines, held: Timelines) -> tuple[Model, 
     return weighted(slice(None)), predicted
 
 
-def _parts(model: Model, past: Timelines, held: Timelines) -> tuple[Floats, Floats]:
+def _parts(model: BayesianModel, past: Timelines, held: Timelines) -> tuple[Floats, Floats]:
     """Eq. 2 and the terms, standardised."""
     predicted, columns = np.empty((len(held), 1), np.float32), np.empty((len(held), TERMS), np.float32)
     for user in np.flatnonzero(held.counts).tolist():
@@ -77,5 +77,5 @@ def _parts(model: Model, past: Timelines, held: Timelines) -> tuple[Floats, Floa
     return (predicted[:, 0] - known.centre) / known.spread - columns @ model.corrections.weights, columns
 
 
-def _predicted(model: Model, eq2: Floats, columns: Floats) -> Floats:
+def _predicted(model: BayesianModel, eq2: Floats, columns: Floats) -> Floats:
     return np.clip(model.to_scale(eq2 + columns @ model.corrections.weights), model.scale.low, model.scale.high)

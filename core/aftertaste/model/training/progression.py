@@ -41,7 +41,7 @@ def evidence_of_progression(surveys: Parts[Survey], known: Knowledge, tags: Tags
     # A film in two genres counts in both, which makes the categories' scores agree more than chance would.
     overlap = max(1.0, member.nnz / max(1, int(np.count_nonzero(member.sum(axis=0)))))
     by_category = _excess((spreads > 1) * 1.0, (member @ score) ** 2 / np.maximum(spreads, 1e-9)) / np.sqrt(overlap)
-    quality = known.quality[:-1][tested]
+    quality = known.quality[:-1][tested].astype(np.float64)
     quality = quality - size @ quality / size.sum()
     by_quality = abs(quality @ score) / np.sqrt(quality**2 @ variance + 1e-9)
     return float(max(by_item, by_category, by_quality))
@@ -54,7 +54,7 @@ def share_borne_out(surveys: Parts[Survey], known: Knowledge) -> float:
     changes.
     """
     tested, size, score, _ = _scores(surveys, known)
-    shift = known.mean_shift[:-1][tested]
+    shift = known.mean_shift[:-1][tested].astype(np.float64)
     shift = shift - size @ shift / (size.sum() + 1e-9)
     # Drawn towards 1, so that shifts too small to judge cast no doubt.
     return float(np.clip((shift @ score + _SLOPE_PRIOR) / (shift**2 @ size + _SLOPE_PRIOR), 0, 1))

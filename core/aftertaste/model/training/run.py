@@ -9,20 +9,18 @@ from threadpoolctl import threadpool_limits
 from aftertaste.model.data.categories import Categories
 from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.data.scale import Scale
+from aftertaste.model.interface import Paths
 from aftertaste.model.kernels.arrays import Floats
 from aftertaste.model.kernels.sweeps import Penalties
 from aftertaste.model.paper.tuning import held_out_error, tune
 from aftertaste.model.ranking.fitting import fit_ranker
-from aftertaste.model.served.everyone import Paths, find_paths
-from aftertaste.model.served.model import Model
+from aftertaste.model.served.model import BayesianModel
 from aftertaste.model.settings import Settings
 from aftertaste.model.snapshot import Snapshot
 from aftertaste.model.training.em import COLD_ROUNDS
 from aftertaste.model.training.fitter import Fitter
 from aftertaste.model.training.holdout import Trial, hold_out_latest, weigh_terms
 from aftertaste.model.training.shards import Here, Scatter
-
-__all__ = ["Paths", "Training", "Validation", "find_paths", "fit_model", "train"]
 
 Progress = Callable[[str, float], None]
 
@@ -102,7 +100,7 @@ def train(
         weights = (trial or final).model.corrections.weights
         model = replace(final.model, corrections=replace(final.model.corrections, weights=weights))
         report("finding everyone's level", 0.85)
-        paths = find_paths(model, timelines)
+        paths = model.infer_all(timelines)
         report("fitting the ranking", 0.9)
         earlier = previous.ranker if previous else None
         ranker = fit_ranker(
@@ -120,23 +118,23 @@ def fit_model(
     settings: Settings = Settings(),  # noqa: B008 (frozen)
     names: Sequence[str] | None = None,
     rounds: int = COLD_ROUNDS,
-) -> tuple[Model, Paths]:
+) -> tuple[BayesianModel, Paths]:
     """For analysis: one fit with no validation or ranking, whose levels follow the ratings even where that is noise."""
     with threadpool_limits(1):
         model = Fitter(categories, names, scale, settings, Here).fit(timelines, None, rounds, always_listen=True).model
-        return model, find_paths(model, timelines)
+        return model, model.infer_all(timelines)
 
 
 def _stage(report: Progress, name: str, start: float, stop: float) -> Callable[[float], None]:
     return lambda done: report(name, start + (stop - start) * done)
 
 
-def _warm_rounds(model: Model, timelines: Timelines) -> int:
+def _warm_rounds(model: BayesianModel, timelines: Timelines) -> int:
     news = abs(len(timelines) - int(model.counts.sum())) / len(timelines)
     return min(1 + int(news / _NEWS_PER_ROUND), _WARM_ROUNDS)
 
 
-def _suits(model: Model, timelines: Timelines, scale: Scale, settings: Settings) -> bool:
+def _suits(model: BayesianModel, timelines: Timelines, scale: Scale, settings: Settings) -> bool:
     growth = len(timelines) / model.memory.founded_on
     alike = replace(model.settings, threads=settings.threads) == settings and model.scale == scale
     return alike and not settings.plain and 1 / _GROWTH_TO_START_AFRESH < growth < _GROWTH_TO_START_AFRESH

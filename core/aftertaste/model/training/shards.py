@@ -9,13 +9,10 @@ from typing import Any, Protocol, TypeVar
 
 from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.kernels.arrays import Longs
-from aftertaste.model.kernels.jit import spread
+from aftertaste.model.kernels.jit import ROWS_AT_ONCE, spread
 
 Part = TypeVar("Part", covariant=True)
 Result = TypeVar("Result")
-
-# Ratings handled at a time, so that their scratch arrays stay in the cache.
-ROWS_AT_ONCE = 12_000
 
 
 class Parts(Protocol[Part]):

@@ -34,8 +34,7 @@ def find_traits(parts: Parts[Timelines], counts: Nums, seed: int, start: Floats 
     if start is None:
         vectors = vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1]
     # One step scaled each axis by its singular value squared.
-    traits: Floats = vectors / np.sqrt(np.maximum(np.linalg.norm(vectors, axis=0), 1e-6))
-    return traits
+    return np.asarray(vectors / np.sqrt(np.maximum(np.linalg.norm(vectors, axis=0), 1e-6)), np.float32)
 
 
 def _orthonormal(vectors: Floats) -> Floats:

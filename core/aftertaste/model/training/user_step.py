@@ -8,7 +8,7 @@ import numpy as np
 
 from aftertaste.model.data.ratings import Timelines, drawn, local
 from aftertaste.model.kernels.arrays import Bools, Doubles, Floats, Levels, Longs
-from aftertaste.model.kernels.jit import kernel, spread
+from aftertaste.model.kernels.jit import ROWS_AT_ONCE, kernel, spread
 from aftertaste.model.kernels.rule import ITEM_BIAS, USER_BIAS
 from aftertaste.model.kernels.simd import padded
 from aftertaste.model.served.infer_user import read_users
@@ -17,7 +17,6 @@ from aftertaste.model.served.mood import variogram
 from aftertaste.model.served.parameters import RIDGE, Knowledge
 from aftertaste.model.served.time_features import AGES, PERIODS, Steps, read_steps
 from aftertaste.model.served.user_weights import LOUDNESS, VARIANCES, WEIGHTS
-from aftertaste.model.training.shards import ROWS_AT_ONCE
 
 # The lanes of a rating's record. The chance of each state follows them.
 TARGET, WEIGHT, RESIDUAL, CHANCES = range(4)

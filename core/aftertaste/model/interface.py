@@ -1,0 +1,135 @@
+"""What a trained model can be asked. `served/` answers for the default model, and `paper/` for the paper's (d).
+
+A model holds no user: `infer_user` derives one from a history, so someone whom training never saw is served like anyone
+else. Levels count from 1.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.ratings import History, Timelines
+from aftertaste.model.data.scale import Scale
+from aftertaste.model.kernels.arrays import Bools, Floats, Levels, Longs, Nums
+from aftertaste.model.settings import Settings
+
+
+class UserState(NamedTuple):
+    """One user, as of the end of their history."""
+
+    history: History
+    level: int
+    # The posterior probability of that level.
+    confidence: float
+    # The class of progression, from 0.
+    class_num: int
+    # For each rating: its level, and the posterior mean of its level.
+    path: Levels
+    mean_levels: Floats
+    # Near vectors are like tastes.
+    taste: Floats
+    # What the model that made this state needs to predict from it. Nothing else may read it.
+    parameters: Any
+
+
+@dataclass(frozen=True)
+class Paths:
+    """Everyone's `UserState`: `level` and `mean_levels` for each rating, the others for each user."""
+
+    level: Levels
+    mean_levels: Floats
+    confidence: Floats
+    class_num: Levels
+    taste: Floats
+
+
+@dataclass(frozen=True)
+class Shifts:
+    """How much more an expert likes each item, or category, than a beginner does, with a 95% interval."""
+
+    shift: Floats
+    low: Floats
+    high: Floats
+    ratings: Nums | Longs
+
+
+@dataclass(frozen=True)
+class Model(ABC):
+    scale: Scale
+    categories: Categories
+    # Each item's mean rating.
+    means: Floats
+
+    @property
+    def levels(self) -> int:
+        return self.settings.levels
+
+    @property
+    def items(self) -> int:
+        return len(self.means)
+
+    @property
+    @abstractmethod
+    def settings(self) -> Settings: ...
+
+    @property
+    @abstractmethod
+    def progression(self) -> bool:
+        """Whether a test found that tastes here change with experience."""
+
+    @property
+    @abstractmethod
+    def counts(self) -> Nums:
+        """How many ratings of each item it was trained on."""
+
+    @abstractmethod
+    def with_items(self, categories: Categories, names: Sequence[str] | None = None) -> Self:
+        """For today's catalogue, which may have more items and other categories."""
+
+    @abstractmethod
+    def infer_user(self, history: History) -> UserState:
+        """`history` comes from `History.as_of`. An empty one is a new member."""
+
+    @abstractmethod
+    def infer_all(self, timelines: Timelines) -> Paths:
+        """Every user at once, exactly as `infer_user` would find them."""
+
+    @abstractmethod
+    def predict(self, user: UserState, items: Nums, at: int, level: int | None = None) -> Floats:
+        """At the user's level unless given another. Not clipped to the scale, so items beyond it keep their order."""
+
+    @abstractmethod
+    def by_level(self, user: UserState, items: Nums, at: int) -> Floats:
+        """`predict` at each level, [items, levels]."""
+
+    @abstractmethod
+    def curves(self, items: Nums) -> tuple[Floats, Floats, Floats]:
+        """The average rater's rating at each level and its 95% interval, [items, levels] each."""
+
+    @property
+    @abstractmethod
+    def shifts(self) -> Shifts: ...
+
+    @property
+    @abstractmethod
+    def category_shifts(self) -> Shifts:
+        """The mean of each category's shifts, weighted by its items' ratings."""
+
+    @property
+    @abstractmethod
+    def item_vectors(self) -> Floats:
+        """Near vectors are items that the same people like."""
+
+    def known(self, items: Nums) -> Bools:
+        slots = self._slots(items)
+        known: Bools = (slots < self.items) & (self.counts.take(slots, mode="clip") > 0)
+        return known
+
+    def _slots(self, items: Nums) -> Nums:
+        """Rows of the item tables, which end with one more: the unknown item's."""
+        items = np.asarray(items)
+        return np.where((items >= 0) & (items < self.items), items, self.items).astype(np.int32)
