@@ -24,7 +24,7 @@ class FixedRatings:
         self.ratings = np.full(self.items, ratings, np.float32)
         self.item_vectors = np.zeros((self.items, 2), np.float32)
 
-    def taste(self, history):
+    def infer_user(self, history):
         return SimpleNamespace(history=history, level=1)
 
     def predict(self, taste, items, at, level=None):

@@ -1,15 +1,14 @@
 """Fit a ranker: gather the evidence, learn what users try next, and how a prediction turns into enjoyment."""
 
-from __future__ import annotations
-
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
 from aftertaste.model.data.categories import Categories
 from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.data.tags import Tags
+from aftertaste.model.interface import Model
 from aftertaste.model.kernels.arrays import Doubles, Floats, Levels
 from aftertaste.model.ranking.evidence import Evidence, gather
 from aftertaste.model.ranking.examples import collect_examples
@@ -18,9 +17,6 @@ from aftertaste.model.ranking.ranker import Ranker
 from aftertaste.model.ranking.shortlist import usual_rating
 from aftertaste.model.ranking.words import find_words
 
-if TYPE_CHECKING:
-    from aftertaste.model.training.holdout import Trial
-
 # How people choose changes slowly, so the network is learned again only once the ratings have changed by this share.
 _STALE = 0.02
 _TRIAL_USERS = 1000
@@ -28,12 +24,20 @@ _PRIOR_ENJOYMENT = np.array([0.0, 2.5])  # the slope is per standard deviation o
 _PRIOR_STRENGTH = 2.0
 
 
+class HeldOut(NamedTuple):
+    """A model fitted on `past` alone, and the ratings that came next."""
+
+    model: Model
+    past: Timelines
+    held: Timelines
+
+
 def fit_ranker(
     timelines: Timelines,
     categories: Categories,
     level: Levels,
     levels: int,
-    trial: Trial | None,
+    trial: HeldOut | None,
     previous: Ranker | None = None,
     threads: int | None = None,
     tags: Tags | None = None,
@@ -51,7 +55,7 @@ def fit_ranker(
         return Ranker(evidence, network.result(), fit_enjoyment(evidence, trial), len(timelines))
 
 
-def fit_enjoyment(evidence: Evidence, trial: Trial | None) -> Floats:
+def fit_enjoyment(evidence: Evidence, trial: HeldOut | None) -> Floats:
     """A logistic regression of "at or above the user's mean" on the predicted margin, over held-out ratings."""
     margins: list[float] = []
     liked: list[bool] = []

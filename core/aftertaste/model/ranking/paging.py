@@ -9,7 +9,7 @@ from aftertaste.model.data.categories import Categories
 from aftertaste.model.kernels.arrays import Floats, Longs, Nums
 from aftertaste.model.ranking.query import Query
 
-Scorer = Callable[[Nums], Floats]
+type Scorer = Callable[[Nums], Floats]
 _CROWDING = 1.5
 
 

@@ -1,16 +1,14 @@
 """The lists that a snapshot serves."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aftertaste.model.data.ratings import History
+from aftertaste.model.interface import Model, UserState
 from aftertaste.model.kernels.arrays import Floats, Longs, Nums
 from aftertaste.model.ranking import scoring, trends
 from aftertaste.model.ranking.evidence import Evidence
@@ -21,9 +19,6 @@ from aftertaste.model.ranking.query import Query, Ranked
 from aftertaste.model.ranking.reasons import Reason
 from aftertaste.model.ranking.similarity import Likeness
 from aftertaste.model.ranking.words import namesake
-
-if TYPE_CHECKING:
-    from aftertaste.model.interface import Model, UserState
 
 _FIRST_PAGE = Query()
 _ALL_ALLOWED = np.zeros(0, np.bool_)

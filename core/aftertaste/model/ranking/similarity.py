@@ -1,21 +1,17 @@
 """How alike other items are to one item, from 0 to 1."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from aftertaste.model.interface import Model
 from aftertaste.model.kernels.arrays import Floats, Longs, Nums
 from aftertaste.model.ranking import trends
 from aftertaste.model.ranking.evidence import Evidence
 from aftertaste.model.ranking.paging import entries
 from aftertaste.model.ranking.reasons import Reason
-
-if TYPE_CHECKING:
-    from aftertaste.model.interface import Model
 
 
 @dataclass(frozen=True)

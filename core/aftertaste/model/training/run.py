@@ -13,7 +13,7 @@ from aftertaste.model.interface import Paths
 from aftertaste.model.kernels.arrays import Floats
 from aftertaste.model.kernels.sweeps import Penalties
 from aftertaste.model.paper.tuning import held_out_error, tune
-from aftertaste.model.ranking.fitting import fit_ranker
+from aftertaste.model.ranking.fitting import HeldOut, fit_ranker
 from aftertaste.model.served.model import BayesianModel
 from aftertaste.model.settings import Settings
 from aftertaste.model.snapshot import Snapshot
@@ -103,8 +103,9 @@ def train(
         paths = model.infer_all(timelines)
         report("fitting the ranking", 0.9)
         earlier = previous.ranker if previous else None
+        held_out = HeldOut(trial.model, past, held) if trial else None
         ranker = fit_ranker(
-            timelines, categories, paths.level, settings.levels, trial, earlier, settings.threads, tags=fitter.tags
+            timelines, categories, paths.level, settings.levels, held_out, earlier, settings.threads, tags=fitter.tags
         )
     report("done", 1.0)
     snapshot = Snapshot(model, ranker, baseline, (trial or final).model.memory.lanes)
