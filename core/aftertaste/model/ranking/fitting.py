@@ -9,7 +9,8 @@ from aftertaste.model.data.categories import Categories
 from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.data.tags import Tags
 from aftertaste.model.interface import Model
-from aftertaste.model.kernels.arrays import Doubles, Floats, Levels
+from aftertaste.model.kernels.arrays import Floats, Levels
+from aftertaste.model.kernels.logistic import fit_logistic
 from aftertaste.model.ranking.evidence import Evidence, gather
 from aftertaste.model.ranking.examples import collect_examples
 from aftertaste.model.ranking.network import learn_network
@@ -68,18 +69,7 @@ def fit_enjoyment(evidence: Evidence, trial: HeldOut | None) -> Floats:
                 trial.model.predict(trial.model.infer_user(past), held.item, int(held.time[0])) - usual
             ).tolist()
             liked += (held.rating >= usual).tolist()
-    constant, slope = _logistic(np.array(margins) / evidence.deviation, np.array(liked, np.float64))
+    design = np.column_stack((np.ones(len(margins)), np.array(margins) / evidence.deviation))
+    constant, slope = fit_logistic(design, np.array(liked, np.bool_), _PRIOR_ENJOYMENT, _PRIOR_STRENGTH)
     # However noisy the held-out ratings, a higher prediction never counts against an item.
     return np.array([constant, max(slope, 0.5) / evidence.deviation], np.float32)
-
-
-def _logistic(margin: Doubles, liked: Doubles) -> Doubles:
-    """Penalised toward the prior. Each step minimises a quadratic bound, so it cannot overshoot."""
-    design = np.stack((np.ones_like(margin), margin))
-    bound = np.einsum("an,bn->ab", design, design) / 4 + _PRIOR_STRENGTH * np.eye(2)
-    weights = _PRIOR_ENJOYMENT.copy()
-    for _ in range(40):
-        chance = (1 + np.tanh((weights[0] + weights[1] * margin) / 2)) / 2
-        slope = (design * (chance - liked)).sum(axis=1) + _PRIOR_STRENGTH * (weights - _PRIOR_ENJOYMENT)
-        weights -= np.linalg.solve(bound, slope)
-    return weights
