@@ -29,7 +29,7 @@ from aftertaste.files.loading import load_ratings
 from aftertaste.model.data.categories import Categories
 from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.data.scale import Scale
-from aftertaste.model.settings import Settings, Term
+from aftertaste.model.settings import ModelKind, Settings, Term
 from aftertaste.model.training.holdout import predict_held_out
 from aftertaste.model.training.run import train
 from aftertaste.simulation.community import simulate
@@ -111,8 +111,8 @@ def ablate(arguments):
     variants = {"as served": Settings(), "one level": Settings(levels=1), "no factors": Settings(factors=0)}
     variants |= {f"without {term}": Settings(terms=frozenset(Term) - {term}) for term in Term}
     variants |= {
-        "the paper's (d)": Settings(terms=frozenset()),
-        "the paper's flat model": Settings(levels=1, terms=frozenset()),
+        "the paper's (d)": Settings(model=ModelKind.PAPER),
+        "the paper's flat model": Settings(levels=1, model=ModelKind.PAPER),
     }
     cut, served = {"last": 1, "least": 2} if arguments.everyone else {}, []
     splits = [read_split(folder, test=False, **cut) for folder in arguments.splits]

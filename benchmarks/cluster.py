@@ -18,7 +18,7 @@ from distributed import LocalCluster
 
 from aftertaste.model.settings import Settings
 from aftertaste.model.training.run import train
-from aftertaste.model.training.shards import Here
+from aftertaste.model.training.shards import LocalShard
 from aftertaste.simulation.community import simulate
 from aftertaste.simulation.recipe import RATEBEER_SIZE
 from aftertaste_trainer.cluster import connect
@@ -98,7 +98,7 @@ def main():
     community = simulate(RATEBEER_SIZE, **counts)
     print(f"Simulated: {counts}\n\n{COLUMNS}")
 
-    alone = report("one process", community, arguments.workers, lambda *given: Metered(Here(*given)))
+    alone = report("one process", community, arguments.workers, lambda *given: Metered(LocalShard(*given)))
     # With no host, Dask would look for its own address by way of a public one.
     with (
         # As under `dask worker --no-nanny`: see docs/scaling.md.

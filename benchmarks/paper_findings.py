@@ -16,7 +16,8 @@ from pathlib import Path
 
 import numpy as np
 
-from aftertaste.model.paper.fitting import Penalties, fit_paper, objective, solve_parameters
+from aftertaste.model.kernels.sweeps import Penalties
+from aftertaste.model.paper.fitting import fit_paper, objective, solve_parameters
 from aftertaste.model.settings import Settings
 from aftertaste.simulation.community import simulate
 from aftertaste.store.bulk import Community

@@ -21,7 +21,8 @@ from scipy import sparse
 
 from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.kernels.jit import cores
-from aftertaste.model.paper.fitting import Penalties, fit_paper, objective, solve_parameters
+from aftertaste.model.kernels.sweeps import Penalties
+from aftertaste.model.paper.fitting import fit_paper, objective, solve_parameters
 from aftertaste.model.training.holdout import hold_out_latest
 from aftertaste.model.training.run import train
 from aftertaste.simulation.community import simulate

@@ -7,7 +7,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from aftertaste.errors import AftertasteError
 from aftertaste.model.data.scale import Scale
-from aftertaste.model.settings import MOST
+from aftertaste.model.settings import MOST, ModelKind
 
 
 class Config(BaseSettings):
@@ -23,6 +23,8 @@ class Config(BaseSettings):
     scale: Annotated[Scale | None, NoDecode] = None
 
     # --- Training
+    # bayesian, or paper for the paper's model (d) as printed, which gives no confidence or intervals.
+    model: ModelKind = ModelKind.BAYESIAN
     # The paper's E and K, and the slides' classes of progression.
     levels: int = Field(5, ge=1, le=MOST["levels"])
     factors: int = Field(5, ge=0, le=MOST["factors"])
@@ -51,9 +53,9 @@ class Config(BaseSettings):
     # Origins that browsers may call the API from, separated by commas. Unset means none.
     cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
 
-    def model_settings(self) -> dict[str, int]:
+    def model_settings(self) -> dict[str, int | str]:
         """The settings that decide which model a run fits."""
-        return {"levels": self.levels, "factors": self.factors, "classes": self.classes, "seed": self.seed}
+        return self.model_dump(mode="json", include={"model", "levels", "factors", "classes", "seed"})
 
     @field_validator("scale", mode="before")
     @classmethod

@@ -20,7 +20,7 @@ from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.settings import Settings
 from aftertaste.model.training.run import train
-from aftertaste.model.training.shards import Here
+from aftertaste.model.training.shards import LocalShard
 from aftertaste.simulation.community import simulate
 from aftertaste.store import models, runs
 from aftertaste.store.database import Database
@@ -35,7 +35,10 @@ IMPATIENT = {"distributed.comm.timeouts.connect": "1s"}
 
 def fitted(community, **options):
     """In few rounds, but enough to pass the warm-up and let the ratings move the levels."""
-    with patch.multiple("aftertaste.model.training.run", COLD_ROUNDS=8, _ROUNDS_AFTER_TRIAL=2):
+    with (
+        patch("aftertaste.model.training.em.COLD_ROUNDS", 8),
+        patch("aftertaste.model.training.fitters._ROUNDS_AFTER_TRIAL", 2),
+    ):
         return train(community.timelines, community.categories, community.scale, names=community.item_names, **options)
 
 
@@ -71,14 +74,14 @@ def sparse():
     return simulate(users=400, items=15_000, ratings=12_000, seed=2).timelines
 
 
-def by_item(part, first, last, weights):
-    sums = np.zeros((part.items, 2, 3), np.float32)
-    np.add.at(sums[:, 1, 0], part.item, part.rating)
+def by_item(shard, first, last, weights):
+    sums = np.zeros((shard.items, 2, 3), np.float32)
+    np.add.at(sums[:, 1, 0], shard.item, shard.rating)
     return sums[first:last] * weights[first:last, None, None]
 
 
-def where(part):
-    return get_worker().address, id(part)
+def where(shard):
+    return get_worker().address, id(shard)
 
 
 def test_the_same_model_as_one_process(cluster, community, alone):
@@ -97,7 +100,7 @@ def test_the_same_model_with_classes(cluster, community):
 def test_fewer_users_than_workers(cluster):
     two = Timelines.of(np.array([1, 1, 3]), [0, 2, 2], [1, 4, 5], [10, 20, 30], users=5, items=4)
     with connect(cluster.scheduler_address) as scatter:
-        ours, theirs = (train(two, Categories.none(4), Scale(1, 5), scatter=way) for way in (Here, scatter))
+        ours, theirs = (train(two, Categories.none(4), Scale(1, 5), scatter=way) for way in (LocalShard, scatter))
     np.testing.assert_allclose(theirs.snapshot.model.item_vectors, ours.snapshot.model.item_vectors, atol=1e-3)
     np.testing.assert_allclose(theirs.paths.taste, ours.paths.taste, atol=1e-3)
 
@@ -184,7 +187,7 @@ def test_an_error_in_a_step_is_not_taken_for_a_lost_worker(cluster, sparse, capl
 
 
 def test_a_step_that_always_breaks_is_given_up(cluster, sparse):
-    def broken(part):
+    def broken(shard):
         raise ConnectionResetError
 
     with connect(cluster.scheduler_address) as scatter, pytest.raises(AftertasteError, match="failed 4 times"):

@@ -253,7 +253,7 @@ def test_users_text_stays_text(tab, trained):
 
 
 def test_with_no_progression_every_view_says_so(tab, databases, monkeypatch):
-    monkeypatch.setattr(BayesianModel, "progression", False)
+    monkeypatch.setattr(BayesianModel, "progression", property(lambda _: False, lambda *_: None), raising=False)
     with hosted(databases.copy(train_once(databases, "sqlite"))) as site:
         site.await_model(1)
         tab.sign_in(site, "#/nowhere")

@@ -131,7 +131,7 @@ def test_a_community_changes_on_its_dates():
 
 def test_classes_start_alike_and_part():
     community = simulate(users=100, classes=2, taste=0, generosity=0)
-    one, other, items = community.ladder.argmin(), community.ladder.argmax(), np.arange(1_000)
+    one, other, items = community.class_num.argmin(), community.class_num.argmax(), np.arange(1_000)
     assert np.array_equal(community.true_rating(one, items, 1), community.true_rating(other, items, 1))
     assert correlation(*community.class_shifts) < 0.6
 

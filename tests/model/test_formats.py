@@ -1,6 +1,6 @@
 """A snapshot of each format, trained on simulated ratings, with the replies that it gave when it was written.
 
-Run this file to add the current format. Never replace one that has been released.
+Run this file to add the current format. Never replace one that has been released: 1 has.
 """
 
 from pathlib import Path

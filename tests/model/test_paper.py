@@ -1,12 +1,13 @@
-from dataclasses import replace
+from itertools import combinations_with_replacement
 
 import numpy as np
 import pytest
 
-from aftertaste.model.paper.fitting import Penalties, fit_paper, objective, solve_parameters
-from aftertaste.model.paper.tuning import held_out_error, tune
-from aftertaste.model.settings import Settings
-from aftertaste.model.training.holdout import hold_out_latest, predict_held_out
+from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.ratings import History
+from aftertaste.model.kernels.sweeps import Penalties
+from aftertaste.model.paper.fitting import fit_paper, objective, solve_parameters
+from aftertaste.model.settings import ModelKind, Settings
 from aftertaste.model.training.run import train
 from aftertaste.simulation.community import simulate
 
@@ -28,10 +29,10 @@ def test_with_levels_fixed_no_sweep_raises_the_objective(community):
     assert np.all(np.diff(values) < 0)
 
 
-def test_with_one_level_it_is_the_flat_model(community):
+@pytest.mark.parametrize(("variant", "levels"), [("lf", 5), ("d", 1)])
+def test_with_one_level_it_is_ridge_regression(community, variant, levels):
     t = community.timelines
-    one, flat = fit_paper(t, "d", PENALTIES, Settings(levels=1), 150), fit_paper(t, "lf", PENALTIES, rounds=150)
-    assert np.array_equal(one.parameters.items, flat.parameters.items)
+    flat = fit_paper(t, variant, PENALTIES, Settings(levels=levels), 150)
     # Each item is the ridge regression of its ratings on its raters, and the errors sum to zero.
     p, rows = flat.parameters, t.item == 7
     design = np.column_stack([np.ones(rows.sum()), p.user_factors[t.user[rows], 0]])
@@ -63,10 +64,58 @@ def test_any_number_of_threads_gives_the_same_model(community):
     assert np.array_equal(one.level, three.level)
 
 
-def test_the_plain_model_is_a_setting_of_the_served_one_and_beats_the_tuned_flat_model(community):
-    past, held = hold_out_latest(community.timelines)
-    plain = train(past, community.categories, community.scale, replace(Settings(), terms=frozenset())).snapshot.model
-    # The flat model is even tuned on the very ratings that it is scored on.
-    flat = tune(past, held, community.scale, "lf", Settings())
-    flat_mse = held_out_error(past, held, community.scale, "lf", flat, Settings())
-    assert np.mean((predict_held_out(plain, past, held) - held.rating) ** 2) < flat_mse
+@pytest.fixture(scope="module")
+def trained(community):
+    return train(community.timelines, community.categories, community.scale, Settings(model=ModelKind.PAPER))
+
+
+def test_the_served_paper_model_beats_the_tuned_flat_one_and_finds_the_planted_shifts(community, trained):
+    common = community.item_counts >= 100
+    assert trained.validation.mse < trained.validation.flat_mse
+    assert np.corrcoef(trained.snapshot.model.shifts.shift[common], community.shift[common])[0, 1] > 0.9
+
+
+def test_a_served_user_has_the_best_parameters_for_their_path_and_the_best_path_for_those(community, trained):
+    model, t = trained.snapshot.model, community.timelines
+    alpha, table, penalties = model.parameters.alpha, model.parameters.rows.astype(np.float64), model.penalties
+    # What a user's bias and factors multiply, and the items' biases.
+    x, item_bias = table[..., [0, 2, 3, 4, 5, 6]], table[..., 1]
+    steps = np.diff(np.eye(5), axis=0)
+    ridge = np.diag([penalties.bias] + [penalties.factor] * 5) / 5
+    penalty = np.kron(penalties.smooth * steps.T @ steps, np.eye(6)) + np.kron(np.eye(5), ridge)
+    climbers = 0
+    for num in np.flatnonzero(t.counts >= 100)[:20]:
+        item, rating, time = history = History(*(column[::10][:12].copy() for column in t.history(num)))
+        user, rows = model.infer_user(history), np.arange(len(item))
+        level = user.path - 1
+        design = np.zeros((len(item), 5, 6))
+        design[rows, level] = x[item, level]
+        design = design.reshape(len(item), -1)
+        target = rating - alpha[level] - item_bias[item, level]
+        theta = np.linalg.solve(design.T @ design + penalty, design.T @ target).reshape(5, 6)
+        eq2 = alpha + item_bias + np.einsum("iek,ek->ie", x, theta)
+        assert model.by_level(user, np.append(np.arange(200), -1), 0) == pytest.approx(eq2, abs=5e-3)
+
+        paths = np.array(list(combinations_with_replacement(range(5), len(item))))
+        paths = paths[~np.diff(paths)[:, np.diff(time) == 0].any(axis=1)]
+        cost = (eq2[item] - rating[:, None]) ** 2
+        assert cost[rows, level].sum() == pytest.approx(cost[rows, paths].sum(axis=1).min(), abs=5e-3)
+        climbers += level[0] < level[-1]
+    assert climbers >= 10
+
+
+def test_everyones_paths_are_what_a_request_would_find(community, trained):
+    t = community.timelines
+    for user in range(0, t.users, 40):
+        assert np.array_equal(
+            trained.snapshot.model.infer_user(t.history(user)).path, trained.paths.level[t.user == user]
+        )
+
+
+def test_a_stranger_and_a_new_item_have_parameters_of_zero(community, trained):
+    model = trained.snapshot.model.with_items(Categories.of([style] for style in [*community.item_styles, "Porter"]))
+    stranger = model.infer_user(History.empty())
+    assert model.by_level(stranger, np.array([200, -1], np.int32), 0) == pytest.approx(
+        np.tile(model.parameters.alpha, (2, 1))
+    )
+    assert model.known(np.array([199, 200, 201])).tolist() == [True, False, False]

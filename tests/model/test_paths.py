@@ -6,9 +6,9 @@ import numba
 import numpy as np
 import pytest
 
-from aftertaste.model.kernels.forward_backward import FREEDOM, level_chances
+from aftertaste.model.kernels.forward_backward import FREEDOM, forward_backward
 from aftertaste.model.kernels.viterbi import best_path
-from aftertaste.model.served.level_prior import KINDS, TIED, Ladder
+from aftertaste.model.served.level_prior import KINDS, TIED, LevelPrior
 
 
 def allowed_paths(tied, levels):
@@ -28,36 +28,36 @@ def test_the_best_path_is_the_cheapest_allowed_one(seed):
 
 
 @numba.njit
-def forward_backward(starts, error, precision, kind, first, moves, counts, width):
-    return level_chances(starts, error, precision, kind, first, moves, counts, width)
+def compiled(starts, error, precision, kind, first, transitions, counts, width):
+    return forward_backward(starts, error, precision, kind, first, transitions, counts, width)
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_chances_and_expected_moves_are_sums_over_all_paths(seed):
     rng = np.random.default_rng(seed)
     steps, levels = rng.integers(1, 8), rng.integers(2, 6)
-    ladder = Ladder.initial(levels, 1)
+    prior = LevelPrior.initial(levels, 1)
     error = rng.normal(size=(steps, levels)).astype(np.float32)
     kind = np.where(rng.random(steps) < 0.3, TIED, rng.integers(0, TIED, steps)).astype(np.int32)
     counts, precision = np.zeros((KINDS, levels, 8), np.float32), np.array([2], np.float32)
-    chances = forward_backward(
-        np.array([0, steps]), error, precision, kind, ladder.first, ladder.moves, counts, (0,) * 8
+    posterior = compiled(
+        np.array([0, steps]), error, precision, kind, prior.initial_row, prior.transitions, counts, (0,) * 8
     )
 
     paths, rows = allowed_paths(kind == TIED, levels), np.arange(steps)
-    weight = ladder.first[paths[:, 0]] * ((1 + 2.0 * error[rows, paths] ** 2 / FREEDOM) ** -16).prod(axis=1)
-    weight = weight * ladder.moves[kind[1:], 0, paths[:, :-1], paths[:, 1:]].prod(axis=1, dtype=np.float64)
+    weight = prior.initial_row[paths[:, 0]] * ((1 + 2.0 * error[rows, paths] ** 2 / FREEDOM) ** -16).prod(axis=1)
+    weight = weight * prior.transitions[kind[1:], 0, paths[:, :-1], paths[:, 1:]].prod(axis=1, dtype=np.float64)
     weight /= weight.sum()
-    assert chances[:, :levels] == pytest.approx(np.einsum("p,pse->se", weight, np.eye(levels)[paths]), abs=1e-4)
-    moves = np.zeros_like(counts)
-    np.add.at(moves, (kind[1:], paths[:, :-1], paths[:, 1:]), weight[:, None])
-    assert counts * ladder.moves[:, 0] == pytest.approx(moves, abs=1e-4)
+    assert posterior[:, :levels] == pytest.approx(np.einsum("p,pse->se", weight, np.eye(levels)[paths]), abs=1e-4)
+    transitions = np.zeros_like(counts)
+    np.add.at(transitions, (kind[1:], paths[:, :-1], paths[:, 1:]), weight[:, None])
+    assert counts * prior.transitions[:, 0] == pytest.approx(transitions, abs=1e-4)
 
 
 def test_the_expected_position_is_the_chain_run_step_by_step():
-    ladder = Ladder.initial(5, 1)
-    chances = ladder.start[0].astype(np.float64)
+    prior = LevelPrior.initial(5, 1)
+    marginal = prior.start[0].astype(np.float64)
     for made in range(1, 300):
-        climbing = chances[:-1] * ladder.hazard[made.bit_length() - 1]
-        chances = chances - np.append(climbing, 0) + np.append(0, climbing)
-        assert ladder.expected[made] == pytest.approx(chances @ ladder.position, abs=1e-5)
+        climbing = marginal[:-1] * prior.hazard[made.bit_length() - 1]
+        marginal = marginal - np.append(climbing, 0) + np.append(0, climbing)
+        assert prior.mean_position[made] == pytest.approx(marginal @ prior.position, abs=1e-5)

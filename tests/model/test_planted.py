@@ -9,7 +9,7 @@ from scipy.stats import spearmanr
 from aftertaste.model.data.categories import Categories
 from aftertaste.model.data.ratings import History, Timelines
 from aftertaste.model.data.scale import Scale
-from aftertaste.model.settings import Settings
+from aftertaste.model.settings import Settings, Term
 from aftertaste.model.training.run import fit_model, train
 from aftertaste.simulation.community import simulate
 from aftertaste.values import DAY
@@ -35,6 +35,24 @@ def test_planted_levels_and_shifts_are_found(options):
     assert spearmanr(shifts.shift[common], c.shift[common])[0] > 0.95
     assert 0.9 < np.mean((shifts.low <= c.shift) & (c.shift <= shifts.high)) < 0.99
     assert training.validation.mse < 0.97 * training.validation.flat_mse
+
+
+@pytest.mark.parametrize("taste", [0.35, 0])
+def test_planted_factors_are_found_and_none_is_invented(taste):
+    c = simulate(users=1_000, items=400, ratings=100_000, taste=taste)
+    # Traits could carry personal taste too, so they are left out.
+    model = train(c.timelines, c.categories, c.scale, Settings(terms=frozenset(Term) - {Term.TRAITS})).snapshot.model
+    items, users = np.flatnonzero(c.item_counts >= 100).astype(np.int32), np.flatnonzero(c.timelines.counts >= 100)
+    rows = np.array([model.infer_user(c.timelines.history(user)).parameters.rows[0, 2] for user in users])
+    columns = model.parameters.layout.factors
+    found = rows[:, columns] @ model.parameters.items.by_level[items, 2, columns].T * model.parameters.spread
+    if not taste:
+        assert found.std() < 0.03
+        return
+    # Factors are defined only up to a rotation, so it is their products that are compared.
+    planted = c.tastes.personal(users[:, None], items)
+    assert np.corrcoef(found.ravel(), planted.ravel())[0, 1] > 0.9
+    assert np.polyfit(found.ravel(), planted.ravel(), 1)[0] == pytest.approx(1, abs=0.15)
 
 
 def test_levels_are_found_where_most_people_join_with_experience():
@@ -123,24 +141,24 @@ def test_two_planted_classes_are_recovered():
     c = simulate(users=1_500, items=600, ratings=150_000, classes=2)
     _, paths = fit_model(c.timelines, c.categories, c.scale, Settings(classes=2))
     advanced = c.final_level >= 3
-    agreement = np.mean(paths.class_num[advanced] == c.ladder[advanced])
+    agreement = np.mean(paths.class_num[advanced] == c.class_num[advanced])
     assert max(agreement, 1 - agreement) > 0.95
 
 
 def test_classes_with_opposite_shifts_are_not_taken_for_levels():
     rng, users, items, rows = np.random.default_rng(0), 1_500, 500, []
     shift, quality = rng.normal(0, 0.6, (2, items))[0], rng.normal(0, 0.3, items)
-    ladder = rng.integers(2, size=users)
+    class_num = rng.integers(2, size=users)
     for user in range(users):
         order = np.arange(rng.integers(60, 140))
         item = rng.choice(items, len(order), replace=False)
         level = np.minimum(4, (order / len(order) * 5 * rng.uniform(0.6, 1.5)).astype(int))
-        rating = 3.3 + rng.normal(0, 0.3) + quality[item] + (-1) ** ladder[user] * shift[item] * level / 4
+        rating = 3.3 + rng.normal(0, 0.3) + quality[item] + (-1) ** class_num[user] * shift[item] * level / 4
         rating = np.clip(rating + rng.normal(0, 0.4, len(order)), 1, 5)
         time = (1.3e12 + rng.uniform(0, 1e11) + order * 3e8).astype(np.int64)
         rows.append((np.full(len(order), user), item, rating, time, level))
     *columns, level = map(np.concatenate, zip(*rows, strict=True))
     timelines = Timelines.of(*columns, users, items)
     _, paths = fit_model(timelines, Categories.none(items), Scale(1, 5), Settings(classes=2))
-    assert abs(np.mean(paths.class_num == ladder) - 0.5) > 0.45
+    assert abs(np.mean(paths.class_num == class_num) - 0.5) > 0.45
     assert spearmanr(paths.level, level)[0] > 0.9

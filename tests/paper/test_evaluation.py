@@ -8,7 +8,8 @@ import pytest
 from aftertaste.errors import AftertasteError
 from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.data.scale import Scale
-from aftertaste.model.paper.fitting import Penalties, objective, solve_parameters
+from aftertaste.model.kernels.sweeps import Penalties
+from aftertaste.model.paper.fitting import objective, solve_parameters
 from aftertaste.model.paper.tuning import tune_flat
 from aftertaste.model.settings import Settings
 from aftertaste.simulation.community import simulate

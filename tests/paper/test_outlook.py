@@ -19,7 +19,8 @@ class LatestRating:
     levels, progression = 5, True
 
     def infer_user(self, history):
-        return SimpleNamespace(history=history, mean_levels=history.rating, level=int(history.rating[-1:].sum()))
+        path = history.rating.astype(np.int8)
+        return SimpleNamespace(history=history, path=path, mean_levels=history.rating, level=int(path[-1:].sum()))
 
     def infer_all(self, timelines):
         return SimpleNamespace(level=timelines.rating.astype(np.int8), mean_levels=timelines.rating)

@@ -54,7 +54,7 @@ def test_a_path_leads_a_beginner_to_a_hard_item_by_enjoyable_steps(trained, begi
 def test_there_is_nothing_to_grow_into_at_the_top_or_without_progression(trained, beginners):
     hard, model = int(trained.model.shifts.shift.argmax()), trained.model
     expert = trained.taste(int(trained.truth.timelines.user[trained.paths.level.argmax()]))
-    flat = replace(model, memory=replace(model.memory, progression=False))
+    flat = replace(model, progression=False)
     for of, taste in ((model, expert), (flat, trained.taste(beginners[0]))):
         assert len(grow_into(trained.ranker, of, taste, trained.now, 10).item) == 0
         assert len(path_to(trained.ranker, of, taste, hard, trained.now).steps.item) == 0

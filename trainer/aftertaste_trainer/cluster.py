@@ -14,7 +14,7 @@ from concurrent import futures
 from contextlib import contextmanager
 from importlib.metadata import PackageNotFoundError, version
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -36,8 +36,6 @@ except ModuleNotFoundError:
     ) from None
 
 from aftertaste_trainer import cluster_tasks as tasks
-
-Result = TypeVar("Result")
 
 _log = logging.getLogger(__name__)
 
@@ -91,26 +89,26 @@ def split(timelines: Timelines, count: int) -> Iterator[Timelines]:
         yield Timelines(t.starts[first : last + 1] - rows.start, t.item[rows], t.rating[rows], t.time[rows], t.items)
 
 
-class Shards:
-    """`Parts` on the workers. It holds only how they are made, so it outlives any worker."""
+class DaskShards:
+    """`Shards` on the workers. It holds only how they are made, so it outlives any worker."""
 
     def __init__(self, cluster: _Cluster, threads: int | None, make: Callable[[_Crew], list[Future[Any]]]) -> None:
         self._cluster, self._threads, self._make = cluster, threads, make
 
-    def map(self, function: Callable[..., Any], *arguments: Any) -> Shards:
+    def map(self, function: Callable[..., Any], *arguments: Any) -> DaskShards:
         call = tasks.pack((function, arguments))
-        return Shards(self._cluster, self._threads, lambda crew: crew.apply(self._with(crew), call))
+        return DaskShards(self._cluster, self._threads, lambda crew: crew.apply(self._with(crew), call))
 
-    def gather(self, function: Callable[..., Result], *arguments: Any) -> Sequence[Result]:
+    def gather[Result](self, function: Callable[..., Result], *arguments: Any) -> Sequence[Result]:
         results = self.map(function, *arguments)
         return self._cluster.survive(lambda crew: crew.fetch(results._make(crew)))
 
-    def total(self, function: Callable[..., Result], *arguments: Any) -> Result:
+    def total[Result](self, function: Callable[..., Result], *arguments: Any) -> Result:
         terms = self.map(function, *arguments)
         total: Result = self._cluster.survive(lambda crew: crew.fetch([crew.add(terms._make(crew))]))[0]
         return total
 
-    def by_items(
+    def by_items[Result](
         self, build: Callable[..., Any], finish: Callable[..., Result], starts: Longs, *arguments: Any
     ) -> Sequence[Result]:
         """`build` gives an array with a row for each item. They go between workers; only results come here."""
@@ -141,7 +139,7 @@ class _Crew:
 
     def __init__(self, client: Client, workers: list[str]) -> None:
         self._client, self._workers = client, workers
-        self.held: WeakKeyDictionary[Shards, list[Future[Any]]] = WeakKeyDictionary()
+        self.held: WeakKeyDictionary[DaskShards, list[Future[Any]]] = WeakKeyDictionary()
 
     def deal(self, timelines: Timelines) -> list[Future[Any]]:
         shards = enumerate(split(timelines, len(self._workers)))
@@ -196,11 +194,11 @@ class _Cluster:
         self._client, self._address, self._patience = client, address, patience
         self._crew: _Crew | None = None
 
-    def scatter(self, timelines: Timelines, threads: int | None) -> Shards:
+    def scatter(self, timelines: Timelines, threads: int | None) -> DaskShards:
         self._crew = None  # Workers that have joined since the last fit get a share of this one.
-        return Shards(self, threads, lambda crew: crew.deal(timelines))
+        return DaskShards(self, threads, lambda crew: crew.deal(timelines))
 
-    def survive(self, step: Callable[[_Crew], Result]) -> Result:
+    def survive[Result](self, step: Callable[[_Crew], Result]) -> Result:
         """Run a step, and again with a new crew if this one breaks up."""
         for _ in range(_MOST_TRIES):
             try:

@@ -15,9 +15,9 @@ from aftertaste.model.kernels.jit import cores, kernel
 from aftertaste.model.kernels.simd import aligned
 
 # A pickle, then the bytes of each array in it.
-Parcel = list[NDArray[np.uint8]]
+type Parcel = list[NDArray[np.uint8]]
 # An array as a table with a row for each item: its shape, the rows and columns that are not all zero, and their values.
-Squeezed = tuple[tuple[int, ...], Longs, Longs, NDArray[Any]]
+type Squeezed = tuple[tuple[int, ...], Longs, Longs, NDArray[Any]]
 
 
 def pack(value: Any) -> Parcel:
@@ -40,16 +40,16 @@ def relay(parcel: Parcel) -> Parcel:
     return parcel
 
 
-def apply(part: Any, call: Parcel) -> Any:
+def apply(shard: Any, call: Parcel) -> Any:
     function, arguments = unpack(call)
     with threadpool_limits(1):
-        return function(part, *arguments)
+        return function(shard, *arguments)
 
 
-def build_ranges(part: Any, call: Parcel, owners: int) -> list[list[Squeezed]]:
+def build_ranges(shard: Any, call: Parcel, owners: int) -> list[list[Squeezed]]:
     """This shard's share of every range of items, dealt in turn to the workers that will add them up."""
     build, _, cuts, threads, arguments = unpack(call)
-    pieces = _on_every_core(lambda cut: squeeze(build(part, *cut, *arguments)), cuts, threads)
+    pieces = _on_every_core(lambda cut: squeeze(build(shard, *cut, *arguments)), cuts, threads)
     return [pieces[owner::owners] for owner in range(owners)]
 
 

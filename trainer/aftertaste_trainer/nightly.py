@@ -5,10 +5,11 @@ import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from aftertaste.model.settings import Settings
 from aftertaste.settings import Config
 from aftertaste.store import models, runs
 from aftertaste.store.bulk import read_columns
@@ -18,11 +19,12 @@ from aftertaste.store.levels import UserLevels
 from aftertaste.store.snapshots import as_snapshot, load_arrays, pack
 from aftertaste_trainer.gate import objection
 from aftertaste_trainer.lease import Progress, leased
-
-if TYPE_CHECKING:
-    from aftertaste.model.data.ratings import Timelines
-    from aftertaste.model.training.run import Training
-    from aftertaste.model.training.shards import Scatter
+lazy from aftertaste.model import snapshot
+lazy from aftertaste.model.data.ratings import Timelines
+lazy from aftertaste.model.training import run as training_run
+lazy from aftertaste.model.training.shards import LocalShard, Scatter
+lazy from aftertaste_trainer.analyses import nightly as analyses
+lazy from aftertaste_trainer.cluster import connect
 
 _WAIT_SECONDS = 0.2
 _FITTING_FROM, _FITTING_TO = 0.1, 0.9  # as shares of the whole run
@@ -76,10 +78,7 @@ def _fit(
         columns = background.submit(read_columns, database)
         stored = background.submit(load_arrays, database, live.version) if live else None
         # Importing the model's libraries takes about as long as the database takes to send all that.
-        from aftertaste.model.settings import Settings
-        from aftertaste.model.snapshot import FORMAT_VERSION
-        from aftertaste.model.training.run import train
-        from aftertaste_trainer.analyses.nightly import nightly_findings
+        train, nightly_findings = training_run.train, analyses.nightly_findings
 
         previous = None
         if live and stored:
@@ -93,7 +92,7 @@ def _fit(
                 community.timelines,
                 community.categories,
                 community.scale,
-                Settings(config.levels, config.factors, config.classes, config.seed, config.threads),
+                Settings(config.levels, config.factors, config.classes, config.seed, config.threads, config.model),
                 previous=previous,
                 names=community.names,
                 scatter=scatter,
@@ -103,7 +102,7 @@ def _fit(
             )
 
         report("Storing the model", _FITTING_TO)
-        packed = background.submit(pack, training.snapshot.to_arrays(), FORMAT_VERSION)
+        packed = background.submit(pack, training.snapshot.to_arrays(), snapshot.FORMAT_VERSION)
         validation = training.validation
         finite = training.snapshot.finite and (validation is None or math.isfinite(validation.mse))
         found = nightly_findings(community.timelines, training) if finite else {}
@@ -114,23 +113,18 @@ def _fit(
 
 
 def _workers(config: Config) -> AbstractContextManager[Scatter]:
-    if config.dask_scheduler:
-        from aftertaste_trainer.cluster import connect
-
-        return connect(config.dask_scheduler)
-    from aftertaste.model.training.shards import Here
-
-    return nullcontext(Here)
+    return connect(config.dask_scheduler) if config.dask_scheduler else nullcontext(LocalShard)
 
 
-def _user_levels(timelines: Timelines, training: Training) -> UserLevels:
+def _user_levels(timelines: Timelines, training: training_run.Training) -> UserLevels:
     paths, user = training.paths, np.flatnonzero(timelines.counts).astype(np.int32)
     level = paths.level[timelines.starts[user + 1] - 1]
     ratings = timelines.counts[user].astype(np.int32)
-    return UserLevels(user, level, paths.class_num[user], paths.confidence[user], ratings, paths.taste[user])
+    confidence = None if paths.confidence is None else paths.confidence[user]
+    return UserLevels(user, level, paths.class_num[user], confidence, ratings, paths.taste[user])
 
 
-def _metrics(timelines: Timelines, training: Training, levels: UserLevels) -> dict[str, Any]:
+def _metrics(timelines: Timelines, training: training_run.Training, levels: UserLevels) -> dict[str, Any]:
     model, validation = training.snapshot.model, training.validation
     errors = {name: getattr(validation, name, None) for name in ("mse", "flat_mse", "se")}
     return {
@@ -140,7 +134,7 @@ def _metrics(timelines: Timelines, training: Training, levels: UserLevels) -> di
         "variance": float(timelines.rating.var(dtype=np.float64)),
         "rounds": int(training.rounds),
         "converged": bool(training.converged),
-        "progression": bool(model.progression),
+        "progression": model.progression,
         "people_per_level": np.bincount(levels.level, minlength=model.levels + 1)[1:].tolist(),
         "validation_ratings": int(validation.ratings) if validation else None,
         **{

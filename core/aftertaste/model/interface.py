@@ -1,7 +1,7 @@
 """What a trained model can be asked. `served/` answers for the default model, and `paper/` for the paper's (d).
 
 A model holds no user: `infer_user` derives one from a history, so someone whom training never saw is served like anyone
-else. Levels count from 1.
+else. Levels count from 1. What may be None needs a posterior or a test, which the paper's model does not have.
 """
 
 from abc import ABC, abstractmethod
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from aftertaste.errors import AftertasteError
 from aftertaste.model.data.categories import Categories
 from aftertaste.model.data.ratings import History, Timelines
 from aftertaste.model.data.scale import Scale
@@ -63,6 +64,8 @@ class Model(ABC):
     categories: Categories
     # Each item's mean rating.
     means: Floats
+    # Whether a test found that tastes here change with experience.
+    progression: bool
 
     @property
     def levels(self) -> int:
@@ -75,11 +78,6 @@ class Model(ABC):
     @property
     @abstractmethod
     def settings(self) -> Settings: ...
-
-    @property
-    @abstractmethod
-    def progression(self) -> bool:
-        """Whether a test found that tastes here change with experience."""
 
     @property
     @abstractmethod
@@ -99,8 +97,11 @@ class Model(ABC):
         """Every user at once, exactly as `infer_user` would find them."""
 
     @abstractmethod
-    def predict(self, user: UserState, items: Nums, at: int, level: int | None = None) -> Floats:
-        """At the user's level unless given another. Not clipped to the scale, so items beyond it keep their order."""
+    def predict(self, user: UserState, items: Nums, at: int | Longs, level: int | None = None) -> Floats:
+        """At one time, or one for each item, and at the user's level unless given another.
+
+        Not clipped to the scale, so that items beyond its ends keep their order.
+        """
 
     @abstractmethod
     def by_level(self, user: UserState, items: Nums, at: int) -> Floats:
@@ -128,6 +129,11 @@ class Model(ABC):
         slots = self._slots(items)
         known: Bools = (slots < self.items) & (self.counts.take(slots, mode="clip") > 0)
         return known
+
+    def _checked(self, level: int) -> int:
+        if not 1 <= level <= self.levels:
+            raise AftertasteError(f"A level is from 1 to {self.levels}.")
+        return level
 
     def _slots(self, items: Nums) -> Nums:
         """Rows of the item tables, which end with one more: the unknown item's."""

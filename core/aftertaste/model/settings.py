@@ -1,4 +1,9 @@
-"""What a person may choose about a model. Every strength is learned from the ratings instead."""
+"""What a person may choose about a model.
+
+No penalty is among them. The default model estimates its priors' variances from the ratings, within fixed bounds, and
+keeps a few constants, such as how far a parameter may move between levels. The paper's tunes its penalties on held-out
+ratings.
+"""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -8,8 +13,13 @@ from aftertaste.errors import AftertasteError
 MOST = {"levels": 20, "factors": 64, "classes": 6}
 
 
+class ModelKind(StrEnum):
+    BAYESIAN = "bayesian"
+    PAPER = "paper"
+
+
 class Term(StrEnum):
-    """What the served model adds to the paper's. With none of them it is model (d) as printed."""
+    """The parts of the default model that can be left out, to measure what each is worth."""
 
     CATEGORIES = "categories"
     WORDS = "words"
@@ -21,7 +31,6 @@ class Term(StrEnum):
     CALENDAR = "calendar"
     DRIFT = "drift"
     LIKENESS = "likeness"
-    DOUBT = "doubt"
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ class Settings:
     classes: int = 1
     seed: int = 0
     threads: int | None = None
+    model: ModelKind = ModelKind.BAYESIAN
     terms: frozenset[Term] = frozenset(Term)
 
     def __post_init__(self) -> None:
@@ -42,9 +52,7 @@ class Settings:
             raise AftertasteError(f"seed must be from 0 to 2^63 - 1; got {self.seed}.")
         if self.threads is not None and self.threads < 1:
             raise AftertasteError(f"threads must be 1 or more; got {self.threads}.")
-        if self.plain and self.classes > 1:
-            raise AftertasteError("The paper's plain model has one class of progression.")
-
-    @property
-    def plain(self) -> bool:
-        return not self.terms
+        if self.model not in ModelKind:
+            raise AftertasteError(f"model must be {' or '.join(ModelKind)}; got {self.model!r}.")
+        if self.model == ModelKind.PAPER and self.classes > 1:
+            raise AftertasteError(f"The paper's model has one class of progression; got {self.classes}.")

@@ -40,9 +40,9 @@ class Community:
         return self.recipe.scale
 
     @property
-    def ladder(self) -> Levels:
+    def class_num(self) -> Levels:
         """Each user's class, from 0."""
-        return self.tastes.ladder
+        return self.tastes.class_num
 
     @property
     def final_level(self) -> Levels:
@@ -68,7 +68,7 @@ class Community:
     @cached_property
     def shift(self) -> Doubles:
         """The centred shift of each item for the average user."""
-        members = np.bincount(self.ladder, minlength=self.recipe.classes)
+        members = np.bincount(self.class_num, minlength=self.recipe.classes)
         return np.asarray(np.average(self.class_shifts, axis=0, weights=members))
 
     def true_rating(self, user: ArrayLike, item: ArrayLike, level: ArrayLike) -> Floats:

@@ -41,11 +41,11 @@ class Shop:
         size = max(_TICKETS_PER_ITEM * recipe.items, 100_000)
         tickets = np.empty((recipe.classes, recipe.levels, size), np.int32)
         on_sale = np.empty((recipe.classes, recipe.levels, days), np.int64)
-        for ladder, level in np.ndindex(recipe.classes, recipe.levels):
-            weights = np.exp(popularity + pull[ladder] * (level / (recipe.levels - 1) - 0.5))[by_release].cumsum()
+        for class_num, level in np.ndindex(recipe.classes, recipe.levels):
+            weights = np.exp(popularity + pull[class_num] * (level / (recipe.levels - 1) - 0.5))[by_release].cumsum()
             ends = np.rint(weights * size / weights[-1]).astype(np.int64).clip(1)
-            tickets[ladder, level] = np.repeat(by_release, np.diff(ends, prepend=0))
-            on_sale[ladder, level] = ends[items_on_sale - 1]
+            tickets[class_num, level] = np.repeat(by_release, np.diff(ends, prepend=0))
+            on_sale[class_num, level] = ends[items_on_sale - 1]
         return cls(tastes, OPENING + day * DAY, by_release, items_on_sale, tickets, on_sale)
 
     def pick(self, rng: np.random.Generator, visits: Visits) -> Nums:
@@ -72,10 +72,10 @@ class Shop:
 
     def _choose(self, rng: np.random.Generator, user: Nums, level: Levels, day: Longs) -> Nums:
         """Of two items from the lottery, usually the one nearer to the user's own taste."""
-        ladder, shape = self.tastes.ladder[user], (2, len(user))
+        class_num, shape = self.tastes.class_num[user], (2, len(user))
         place = rng.random(shape)
         place = np.where(rng.random(shape) < _NOVELTY_SEEKING, 0.95 + 0.05 * place, place)
-        offers = self.tickets[ladder, level - 1, (place * self.on_sale[ladder, level - 1, day]).astype(np.int64)]
+        offers = self.tickets[class_num, level - 1, (place * self.on_sale[class_num, level - 1, day]).astype(np.int64)]
         liking = self.tastes.personal(user, offers)
         second = (liking[1] > liking[0]) ^ (rng.random(len(user)) < 0.3)
         return np.asarray(np.where(second, offers[1], offers[0]))

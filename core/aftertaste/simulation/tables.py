@@ -49,7 +49,7 @@ def write_files(community: Community, folder: Path) -> dict[str, Path]:
     write_table(paths["ratings"], (rows.drop("level") for rows in _rows(community)))
     write_table(paths["items"], items_table(community))
     write_table(paths["true_levels"], (rows.drop("rating") for rows in _rows(community)))
-    users = {"user": community.user_ids, "class": community.ladder + 1, "level": community.final_level}
+    users = {"user": community.user_ids, "class": community.class_num + 1, "level": community.final_level}
     write_table(paths["true_users"], {**users, "left": community.left})
     shifts = {"item": community.item_ids, "shift": community.shift.round(5), "ratings": community.item_counts}
     if community.recipe.classes > 1:

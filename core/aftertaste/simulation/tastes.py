@@ -25,7 +25,7 @@ class Tastes:
     shift: Floats
     curve: Floats
     item_factors: Floats
-    ladder: Levels
+    class_num: Levels
     generosity: Floats
     user_factors: Floats
 
@@ -42,7 +42,7 @@ class Tastes:
             shift=(recipe.stretch * shift).astype(np.float32),
             curve=_curves(recipe, rng),
             item_factors=(recipe.stretch * item_factors).astype(np.float32),
-            ladder=rng.integers(recipe.classes, size=recipe.users, dtype=np.int8),
+            class_num=rng.integers(recipe.classes, size=recipe.users, dtype=np.int8),
             generosity=rng.normal(0, recipe.stretch * recipe.generosity, recipe.users).astype(np.float32),
             user_factors=rng.standard_normal((recipe.users, _FACTORS), np.float32),
         )
@@ -53,7 +53,7 @@ class Tastes:
 
     def rating(self, user: ArrayLike, item: ArrayLike, level: ArrayLike) -> Floats:
         user, item, level = np.asarray(user), np.asarray(item), np.asarray(level)
-        acquired = self.shift[self.ladder[user], item] * self.curve[item, level - 1]
+        acquired = self.shift[self.class_num[user], item] * self.curve[item, level - 1]
         return np.asarray(self.beginner[item] + self.generosity[user] + self.personal(user, item) + acquired)
 
 
@@ -61,10 +61,10 @@ def _standard(values: Doubles) -> Doubles:
     return np.asarray((values - values.mean()) / (values.std() or 1))
 
 
-def _shifts(recipe: Recipe, rng: np.random.Generator, style: Nums, quality: Doubles, ladder: int) -> Doubles:
+def _shifts(recipe: Recipe, rng: np.random.Generator, style: Nums, quality: Doubles, class_num: int) -> Doubles:
     by_style = np.array(list(STYLES.values()))
     # The first class goes the way that beer lovers are said to; the others go their own ways.
-    by_style = rng.permutation(by_style) if ladder else by_style
+    by_style = rng.permutation(by_style) if class_num else by_style
     shares = np.array([recipe.category_share, recipe.quality_share, 1 - recipe.category_share - recipe.quality_share])
     parts = np.array([_standard(by_style[style]), quality, rng.normal(size=recipe.items)])
     return _standard((np.sqrt(shares.clip(0))[:, None] * parts).sum(axis=0))

@@ -42,12 +42,13 @@ def item_shifts(model: BayesianModel) -> Finding:
     if len(items) < FEWEST_ITEMS or not np.ptp(mean):
         sentence = f"Too little data: this needs {FEWEST_ITEMS} items with {least} ratings and different means."
         return Finding(title, sentence, None, {EXTREMES: None})
+    assert shifts.low is not None and shifts.high is not None
     shift, low, high = shifts.shift[items].astype(np.float64), shifts.low[items], shifts.high[items]
     away = mean - mean.mean()
     slope = ratio(away * (shift - shift.mean()), away**2)
-    # Shifts are partly shared, so items can lie on a line that is itself in doubt. The surest item bounds that doubt.
-    shared_doubt = (high - low).min() / (2 * Z95) / mean.std()
-    slope = Estimate(slope.value, float(np.hypot(slope.se, shared_doubt)))
+    # Shifts are partly shared, so items can lie on a line that is itself uncertain. The surest item bounds that error.
+    shared_se = (high - low).min() / (2 * Z95) / mean.std()
+    slope = Estimate(slope.value, float(np.hypot(slope.se, shared_se)))
     sentence = (
         f"An item's shift is how much higher experts rate it than beginners do. Among the {len(items):,} items with at "
         f"least {least} ratings, it changes by {slope.value:+.3f} with each point of mean rating. Its 95% interval is "
@@ -74,11 +75,12 @@ def category_shifts(model: BayesianModel) -> Finding:
         "that level."
     )
     table = {"category": [names[c] for c in shown], "ratings": ratings, "beginners": beginners, "experts": experts}
+    assert shifts.low is not None and shifts.high is not None
     table |= {"shift": shift, "low": shifts.low[shown], "high": shifts.high[shown]}
     spread = np.sqrt(np.average((shift - np.average(shift, weights=ratings)) ** 2, weights=ratings))
-    # A spread is in no more doubt than the shifts that make it up.
-    doubt = np.sqrt(np.average(((shifts.high - shifts.low)[shown] / (2 * Z95)) ** 2, weights=ratings))
-    return Finding(title, sentence, table, {GENRES: Estimate(float(spread), float(doubt))})
+    # A spread is no less certain than the shifts that make it up.
+    se = np.sqrt(np.average(((shifts.high - shifts.low)[shown] / (2 * Z95)) ** 2, weights=ratings))
+    return Finding(title, sentence, table, {GENRES: Estimate(float(spread), float(se))})
 
 
 def _category_biases(model: BayesianModel) -> tuple[Floats, Floats]:

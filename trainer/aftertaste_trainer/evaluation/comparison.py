@@ -10,18 +10,19 @@ from aftertaste.errors import AftertasteError
 from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.kernels.arrays import Bools, Doubles, Floats
-from aftertaste.model.paper.fitting import PaperFit
+from aftertaste.model.kernels.sweeps import Penalties
+from aftertaste.model.paper.fitter import Choice, Fitter
+from aftertaste.model.paper.fitting import PaperFit, Variant
+from aftertaste.model.paper.tuning import Tuner
 from aftertaste.model.settings import Settings
 from aftertaste.store.bulk import Community
 from aftertaste.values import format_time
 from aftertaste_trainer.analyses.estimates import Estimate, mean, ratio
-from aftertaste_trainer.evaluation.fitter import Choice, Fitter
 from aftertaste_trainer.evaluation.lbfgs import solve_with_lbfgs
 from aftertaste_trainer.evaluation.protocol import FEWEST_RATINGS, Holdout, Split, held_rows, normalised, pooled
 from aftertaste_trainer.evaluation.served import served_predictions
-from aftertaste_trainer.evaluation.tuning import tune
 
-Solver = Literal["exact", "lbfgs"]
+type Solver = Literal["exact", "lbfgs"]
 AS_PRINTED = ("lf_plain", "d_plain")
 BENEFITS = (("d", "lf"), ("d", "c"), ("d_plain", "lf_plain"), ("served", "lf"))
 
@@ -83,7 +84,7 @@ def compare(
     def validation_error(fit: PaperFit) -> float:
         return float(_squared_errors(fit, tuning, scale).mean())
 
-    choices = tune(Fitter(tuning.past, settings), validation_error, lambda name, done: progress(name, 0.6 * done))
+    choices = _tune_each(Tuner(Fitter(tuning.past, settings), validation_error), progress)
     final, errors, changes = Fitter(testing.past, settings, solve), {}, []
     for number, (name, choice) in enumerate(choices.items()):
         progress("Fitting with the chosen penalties", 0.6 + 0.2 * number / len(choices))
@@ -103,6 +104,16 @@ def compare(
     benefits = {(model, baseline): _benefit(by_user[model], by_user[baseline]) for model, baseline in BENEFITS}
     users = int((~light).sum()), int(np.count_nonzero(timelines.counts[light]))
     return Comparison(split, solver, min_ratings, *users, len(user), mse, benefits, choices, changes)
+
+
+def _tune_each(tuner: Tuner, progress: Callable[[str, float], None]) -> dict[str, Choice]:
+    progress("Tuning (lf)", 0.0)
+    best = {"lf_plain": Choice("lf", Penalties(smooth=0.0, bias=0.0, factor=0.0)), "lf": tuner.flat()}
+    variants: dict[str, Variant] = {"a": "a", "b": "b", "c": "c", "d_plain": "d"}
+    for done, (name, variant) in enumerate(variants.items(), 1):
+        progress(f"Tuning ({variant})", done / 10)
+        best[name] = tuner.smoothed(variant, best["lf"])
+    return best | {"d": tuner.steadied(best["d_plain"], best["lf"])}
 
 
 def _holdout(timelines: Timelines, past: Bools, held: Bools, light: Bools) -> Holdout:

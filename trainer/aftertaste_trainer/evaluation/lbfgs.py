@@ -14,7 +14,8 @@ from threadpoolctl import threadpool_limits
 from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.kernels.arrays import Doubles, Floats, Levels, Longs, Nums
 from aftertaste.model.kernels.jit import kernel, spread
-from aftertaste.model.paper.fitting import Parameters, Penalties
+from aftertaste.model.kernels.sweeps import Penalties
+from aftertaste.model.paper.fitting import Parameters
 
 # An iteration moves much less far than a sweep of exact solves does.
 ITERATIONS_PER_SWEEP = 15

@@ -9,7 +9,7 @@ from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.kernels.arrays import Bools, Doubles, Floats, Longs
 
-Split = Literal["final", "random"]
+type Split = Literal["final", "random"]
 HELD_SHARE = 0.1
 FEWEST_RATINGS = 3  # one each to train, validate and test
 TOP = 5.0

@@ -1,4 +1,4 @@
-"""The served model under the paper's protocol."""
+"""The default model under the paper's protocol."""
 
 import numpy as np
 
@@ -17,20 +17,21 @@ def served_predictions(holdout: Holdout, split: Split, community: Community, set
     """It is trained as each night, with nobody pooled, and chooses its own strengths from the training ratings."""
     past, held, scale = holdout.past, holdout.held, community.scale
     model = train(past, community.categories, scale, settings, names=community.names).snapshot.model
+    assert isinstance(model, BayesianModel)
     if split == "final":
         return predict_held_out(model, past, held)
     predicted = np.empty(len(held), np.float32)
     for user in np.flatnonzero(held.counts).tolist():
-        rows, taste = slice(held.starts[user], held.starts[user + 1]), model.infer_user(past.history(user))
+        rows, state = slice(held.starts[user], held.starts[user + 1]), model.infer_user(past.history(user))
         # The mood at the end of a history says nothing about a rating from the middle of it. The slowest moods
         # last for years, though, so their average over the history is put back.
-        calm = taste._replace(parameters=taste.parameters._replace(mood=np.zeros_like(taste.parameters.mood)))
-        usual = np.mean(taste.history.rating - _at_levels(model, calm, taste.history, taste.path))
-        level = taste.path[holdout.nearest[rows] - past.starts[user]]
+        calm = state._replace(parameters=state.parameters._replace(mood=np.zeros_like(state.parameters.mood)))
+        usual = np.mean(state.history.rating - _at_levels(model, calm, state.history, state.path))
+        level = state.path[holdout.nearest[rows] - past.starts[user]]
         predicted[rows] = _at_levels(model, calm, held.history(user), level) + usual
     return np.clip(predicted, scale.low, scale.high)
 
 
-def _at_levels(model: BayesianModel, taste: UserState, ratings: History, level: Levels) -> Floats:
-    by_level = model.explain(taste, ratings.item, ratings.time, 1, model.levels)[0]
+def _at_levels(model: BayesianModel, state: UserState, ratings: History, level: Levels) -> Floats:
+    by_level = model.explain(state, ratings.item, ratings.time, 1, model.levels)[0]
     return np.take_along_axis(by_level, level[:, None] - 1, axis=1)[:, 0]

@@ -1,4 +1,4 @@
-"""Fit the served model to the ratings as they are and to shuffled copies, and run every analysis on each."""
+"""Fit the default model to the ratings as they are and to shuffled copies, and run every analysis on each."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,12 +11,11 @@ from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.interface import Paths
 from aftertaste.model.kernels.arrays import Floats, Levels, Longs
 from aftertaste.model.outlook.fitting import NIGHTLY_EFFORT, Backtest, backtest, fit_outlook
-from aftertaste.model.outlook.forecasts import Outlook
+from aftertaste.model.outlook.forecasts import Outlook, levels_of
 from aftertaste.model.served.model import BayesianModel
 from aftertaste.model.settings import Settings
-from aftertaste.model.training.fitter import LEAST_RATINGS
 from aftertaste.model.training.holdout import hold_out_latest, predict_held_out
-from aftertaste.model.training.run import fit_model
+from aftertaste.model.training.run import LEAST_RATINGS, fit_model
 from aftertaste.store.bulk import Community
 from aftertaste.values import DAY
 from aftertaste_trainer.analyses import language, tastes
@@ -28,8 +27,8 @@ from aftertaste_trainer.analyses.retention import retention
 from aftertaste_trainer.analyses.verdicts import judge
 from aftertaste_trainer.evaluation.protocol import shuffled_rows
 
-Findings = dict[str, Finding]
-Fit = Callable[[Timelines], tuple[BayesianModel, Paths]]
+type Findings = dict[str, Finding]
+type Fit = Callable[[Timelines], tuple[BayesianModel, Paths]]
 
 # Held-out ratings are limited in number. Under this share of a large community, the items hardly miss them.
 _WORTH_REFITTING = 0.02
@@ -110,20 +109,20 @@ def _analyse(
 ) -> tuple[BayesianModel, Paths, Findings]:
     """For a shuffled copy, `real` has the levels of the real order."""
 
-    def levels_of(ratings: Timelines, paths: Paths) -> Levels:
-        return paths.level if real is None else as_full_as(real, ratings, paths.mean_levels)
+    def comparable(ratings: Timelines, paths: Paths) -> Levels:
+        return paths.level if real is None else as_full_as(real, ratings, levels_of(paths.level, paths.mean_levels))
 
     # Table 4 needs a fit without people's latest ratings. Each of those counts at the level its author had reached.
     past, held = hold_out_latest(timelines)
     model, paths = fit(past)
     squared = np.square(predict_held_out(model, past, held) - held.rating, dtype=np.float64)
-    errors = error_by_level(held.user, levels_of(past, paths)[past.starts[held.user + 1] - 1], squared, model.levels)
+    errors = error_by_level(held.user, comparable(past, paths)[past.starts[held.user + 1] - 1], squared, model.levels)
     if len(held) > _WORTH_REFITTING * len(timelines):
         model, paths = fit(timelines)
     else:
         paths = model.infer_all(timelines)
 
-    community = Levelled(timelines, levels_of(timelines, paths), model.levels)
+    community = Levelled(timelines, comparable(timelines, paths), model.levels)
     findings = {
         "errors": errors,
         "progression": progression(community),

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from aftertaste.model.kernels.arrays import Longs, Nums
+from aftertaste.model.kernels.arrays import Doubles, Longs, Nums
 
 
 @dataclass(frozen=True)
@@ -38,3 +40,16 @@ class Categories:
     def owners(self) -> Nums:
         """The item that each entry of `nums` belongs to."""
         return np.repeat(np.arange(self.items, dtype=np.int32), np.diff(self.starts))
+
+    def sums(self, values: NDArray[Any]) -> Doubles:
+        """For each category, the sum of `values`, which has one for each entry of `nums`."""
+        return np.bincount(self.nums, values, len(self.names)).astype(np.float64, copy=False)
+
+    def shares(self, counts: Nums) -> Doubles:
+        """Each entry's share of its category's ratings. In a category that nobody has rated yet they are equal."""
+        weight = counts[self.owners] + 1e-6
+        return np.asarray(weight / self.sums(weight)[self.nums])
+
+    def covering(self, items: int) -> Categories:
+        """With at least this many items. Those added are in no category."""
+        return Categories(self.names, np.pad(self.starts, (0, max(0, items - self.items)), "edge"), self.nums)

@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aftertaste.model.kernels.arrays import Bools, Doubles, Floats, Longs, Nums
 from aftertaste.model.kernels.jit import kernel, spread, step
-
-Value = TypeVar("Value", bound=np.generic)
 
 
 class History(NamedTuple):

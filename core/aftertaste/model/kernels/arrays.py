@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Bools = NDArray[np.bool_]
-Levels = NDArray[np.int8]
-Nums = NDArray[np.int32]
-Longs = NDArray[np.int64]
-Halves = NDArray[np.float16]
-Floats = NDArray[np.float32]
-Doubles = NDArray[np.float64]
+type Bools = NDArray[np.bool_]
+type Levels = NDArray[np.int8]
+type Nums = NDArray[np.int32]
+type Longs = NDArray[np.int64]
+type Halves = NDArray[np.float16]
+type Floats = NDArray[np.float32]
+type Doubles = NDArray[np.float64]

@@ -1,4 +1,4 @@
-"""The DP with sums in place of minima: the chance of each level at each rating, over all non-decreasing paths."""
+"""Forward-backward, the DP with sums in place of minima: the posterior of the level at each rating."""
 
 import numpy as np
 
@@ -14,79 +14,81 @@ FREEDOM = 31
 
 
 @step
-def _through(moves: Floats, matrix: int, states: int, chances: Floats, row: int, width: Width) -> Lanes:
+def _through(transitions: Floats, matrix: int, states: int, posterior: Floats, row: int, width: Width) -> Lanes:
     result = zeros(width)
     for state in range(states):
-        result = result + load(moves, matrix * states + state, width) * chances[np.uint64(row), state]
+        result = result + load(transitions, matrix * states + state, width) * posterior[np.uint64(row), state]
     return result
 
 
 @part
-def level_chances(
+def forward_backward(
     starts: Longs,
     error: Floats,
     precision: Floats,
     kind: Nums,
-    first: Floats,
-    moves: Floats,
+    initial: Floats,
+    transitions: Floats,
     counts: Floats,
     width: Width,
 ) -> Floats:
     """Forward-backward: [rows, padded states] from `error` [rows, states] and each user's `precision`.
 
-    `kind` picks the move into each row. Unless `counts` [kinds, states, padded states] is empty, the expected moves
-    are added to it, each still to be multiplied by its entry of `moves`.
+    `kind` picks the transition into each row. Unless `counts` [kinds, states, padded states] is empty, the expected
+    transitions are added to it, each still to be multiplied by its entry of `transitions`.
     """
     size, states = error.shape
-    chances, prior = np.zeros((size, len(width)), np.float32), np.empty((size, len(width)), np.float32)
+    posterior, prior = np.zeros((size, len(width)), np.float32), np.empty((size, len(width)), np.float32)
     for user in range(len(starts) - 1):
         start, stop = starts[user], starts[user + 1]
         for row in range(start, stop):
             for state in range(states):
                 miss = error[np.uint64(row), state]
-                chances[np.uint64(row), state] = min(miss * miss * precision[user], np.float32(60))
+                posterior[np.uint64(row), state] = min(miss * miss * precision[user], np.float32(60))
         scale = np.float32(1)
         for row in range(start, stop):
-            fit = (zeros(width) + FREEDOM) / (load(chances, row, width) + FREEDOM)
+            emission = (zeros(width) + FREEDOM) / (load(posterior, row, width) + FREEDOM)
             for _ in range(4):
-                fit = fit * fit
+                emission = emission * emission
             before = (
-                load(first, 0, width)
+                load(initial, 0, width)
                 if row == start
-                else _through(moves, 2 * kind[np.uint64(row)], states, chances, row - 1, width)
+                else _through(transitions, 2 * kind[np.uint64(row)], states, posterior, row - 1, width)
             )
             before = before + _FLOOR / scale
             store(prior, row, (zeros(width) + 1) / before)
-            after = before * (fit * scale)
-            store(chances, row, after)
+            after = before * (emission * scale)
+            store(posterior, row, after)
             # Any scale will do, so each row takes the last one's, which is known sooner than its own.
             scale = np.float32(1) / total(after)
         if stop > start:
-            store(chances, stop - 1, load(chances, stop - 1, width) * scale)
+            store(posterior, stop - 1, load(posterior, stop - 1, width) * scale)
         for row in range(stop - 1, start, -1):
-            ratio, move = load(chances, row, width) * load(prior, row, width), kind[np.uint64(row)]
+            ratio, transition = load(posterior, row, width) * load(prior, row, width), kind[np.uint64(row)]
             store(prior, row, ratio)
             if len(counts):
                 for state in range(states):
-                    at = move * states + state
-                    store(counts, at, load(counts, at, width) + ratio * chances[np.uint64(row - 1), state])
-            after = load(chances, row - 1, width) * (_through(moves, 2 * move + 1, states, prior, row, width) + _FLOOR)
-            store(chances, row - 1, after / total(after))
-    return chances
+                    at = transition * states + state
+                    store(counts, at, load(counts, at, width) + ratio * posterior[np.uint64(row - 1), state])
+            after = load(posterior, row - 1, width) * (
+                _through(transitions, 2 * transition + 1, states, prior, row, width) + _FLOOR
+            )
+            store(posterior, row - 1, after / total(after))
+    return posterior
 
 
 @part
-def read_levels(
-    starts: Longs, chances: Floats, error: Floats, tied: Nums, tie: int, levels: int
+def summarise_posterior(
+    starts: Longs, posterior: Floats, error: Floats, tied: Nums, tie: int, levels: int
 ) -> tuple[Levels, Floats, Floats, Levels, Floats]:
     """Each row's median level (from 0), mean level and expected error; each user's class, and their confidence.
 
-    The confidence is the chance that the last row's median is its level. Rows whose `tied` equals `tie` share a time.
+    The confidence is the posterior of the last row's median level. Rows whose `tied` equals `tie` share a time.
     """
     size, states = error.shape
     users = len(starts) - 1
     path, mean, residual = np.empty(size, np.int8), np.empty(size, np.float32), np.empty(size, np.float32)
-    ladder, confidence = np.zeros(users, np.int8), np.zeros(users, np.float32)
+    class_num, confidence = np.zeros(users, np.int8), np.zeros(users, np.float32)
     for user in range(users):
         level = 0
         for row in range(starts[user], starts[user + 1]):
@@ -94,7 +96,7 @@ def read_levels(
             centre, left = np.float32(0), np.float32(0)
             for e in range(levels):
                 for state in range(e, states, levels):
-                    chance = chances[here, state]
+                    chance = posterior[here, state]
                     below, centre, left = (
                         below + chance,
                         centre + chance * np.float32(e),
@@ -106,11 +108,11 @@ def read_levels(
             path[here], mean[here], residual[here] = level, centre, left
         if starts[user + 1] > starts[user]:
             last, most = starts[user + 1] - 1, np.float32(0)
-            for rung in range(0, states, levels):
+            for lowest in range(0, states, levels):
                 share = np.float32(0)
                 for e in range(levels):
-                    share += chances[last, rung + e]
+                    share += posterior[last, lowest + e]
                 if share > most:
-                    most, ladder[user] = share, rung // levels
-                confidence[user] = min(confidence[user] + chances[last, rung + level], 1)
-    return path, mean, residual, ladder, confidence
+                    most, class_num[user] = share, lowest // levels
+                confidence[user] = min(confidence[user] + posterior[last, lowest + level], 1)
+    return path, mean, residual, class_num, confidence

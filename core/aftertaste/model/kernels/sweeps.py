@@ -1,6 +1,7 @@
 """Half-sweeps: one side's eq. 2 parameters solved against the other's. The same code serves users and items."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,22 +27,21 @@ class Penalties:
     factor: float
 
 
-@dataclass(frozen=True)
-class Side:
-    """The penalties of one side, lane by lane."""
+class Side(NamedTuple):
+    """The penalties of one side, for each column of its rows."""
 
     mean: Floats
     ridge: Floats
     smooth: Floats
 
     @classmethod
-    def of(cls, bias_lane: int, penalties: Penalties, levels: int, factors: int) -> Side:
-        lanes = padded(FIRST_FACTOR + factors)
-        mean, ridge = np.zeros((1, lanes), np.float32), np.full(lanes, PINNED, np.float32)
-        mean[0, USER_BIAS + ITEM_BIAS - bias_lane] = 1
-        ridge[bias_lane] = max(penalties.bias / levels, _LEAST_RIDGE)
+    def of(cls, bias_column: int, penalties: Penalties, levels: int, factors: int) -> Side:
+        columns = padded(FIRST_FACTOR + factors)
+        mean, ridge = np.zeros((1, columns), np.float32), np.full(columns, PINNED, np.float32)
+        mean[0, USER_BIAS + ITEM_BIAS - bias_column] = 1
+        ridge[bias_column] = max(penalties.bias / levels, _LEAST_RIDGE)
         ridge[FIRST_FACTOR : FIRST_FACTOR + factors] = max(penalties.factor / levels, _LEAST_RIDGE)
-        return cls(mean, ridge, np.full(lanes, penalties.smooth, np.float32))
+        return cls(mean, ridge, np.full(columns, penalties.smooth, np.float32))
 
     def solve(self, equations: Floats, theta: Floats, weight: Floats = UNIT) -> None:
         unused = np.empty((1, len(self.ridge)), np.float32)

@@ -15,7 +15,16 @@ from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.interface import Model
 from aftertaste.model.kernels.arrays import Bools, Doubles, Floats, Levels, Longs, Nums
 from aftertaste.model.kernels.logistic import fit_logistic
-from aftertaste.model.outlook.forecasts import ACTIVITY, SIX_MONTHS, Forecast, Outlook, Peers, chance, features
+from aftertaste.model.outlook.forecasts import (
+    ACTIVITY,
+    SIX_MONTHS,
+    Forecast,
+    Outlook,
+    Peers,
+    chance,
+    features,
+    levels_of,
+)
 from aftertaste.values import DAY
 
 # Cases are drawn until their histories hold this many ratings, each case counting as a few dozen more.
@@ -55,7 +64,7 @@ def fit_outlook(
     model: Model,
     timelines: Timelines,
     level: Levels,
-    mean_levels: Floats,
+    mean_levels: Floats | None,
     horizon: int | None = None,
     effort: int = NIGHTLY_EFFORT,
 ) -> Outlook:
@@ -67,7 +76,7 @@ def fit_outlook(
     return Outlook(
         model.levels,
         horizon // DAY,
-        _peers(timelines, mean_levels) if model.progression else None,
+        _peers(timelines, mean_levels) if model.progression and mean_levels is not None else None,
         _forecast(cases.user[climbing], cases.features[climbing], reached[climbing]) if model.progression else None,
         _forecast(cases.user, cases.features, left),
     )
@@ -137,7 +146,8 @@ def _cases(model: Model, timelines: Timelines, users: Nums, moments: Longs) -> C
     cut = Timelines(starts, timelines.item[rows], timelines.rating[rows], timelines.time[rows], timelines.items)
     paths = model.infer_all(cut)
     spans = zip(pairwise(starts.tolist()), moments.tolist(), strict=True)
-    values = [features(cut.time[a:b], paths.mean_levels[a:b], moment) for (a, b), moment in spans]
+    levels = levels_of(paths.level, paths.mean_levels)
+    values = [features(cut.time[a:b], levels[a:b], moment) for (a, b), moment in spans]
     return Cases(users, moments, np.array(values), paths.level[starts[1:] - 1])
 
 

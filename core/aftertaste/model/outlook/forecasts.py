@@ -9,8 +9,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from aftertaste.model.interface import UserState
-from aftertaste.model.kernels.arrays import Floats, Longs
+from aftertaste.model.kernels.arrays import Floats, Levels, Longs
 from aftertaste.values import DAY
 
 # The paper's definition of having left.
@@ -38,6 +40,11 @@ def features(time: Longs, mean_levels: Floats, now: int) -> list[float]:
         level - float(mean_levels[0]),
         level - float(mean_levels[max(count - 1 - _RECENT_RATINGS, 0)]),
     ]
+
+
+def levels_of(path: Levels, mean_levels: Floats | None) -> Floats:
+    """The posterior means; or the best path, where there is no posterior and so only leaving is forecast."""
+    return path.astype(np.float32) if mean_levels is None else mean_levels
 
 
 def chance(weights: Sequence[float], values: Sequence[float]) -> float:
@@ -94,14 +101,14 @@ class Outlook:
         time = user.history.time
         if not len(time):
             return Prospects()
-        values = features(time, user.mean_levels, now)
+        values = features(time, levels_of(user.path, user.mean_levels), now)
         pace, typical = self.peers.rank(len(time), values[ACTIVITY]) if self.peers else (None, None)
         reach_top = chance(self.reach_top.weights, values) if self.reach_top else None
         leaving = chance(self.leaving.weights, values) if self.leaving else None
         return Prospects(
             pace,
             typical,
-            1.0 if user.level == self.levels else reach_top,
+            1.0 if user.level == self.levels and user.mean_levels is not None else reach_top,
             1.0 if now - int(time[-1]) >= SIX_MONTHS else leaving,
         )
 

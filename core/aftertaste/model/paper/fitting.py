@@ -22,9 +22,7 @@ from aftertaste.model.kernels.sweeps import Penalties, Side
 from aftertaste.model.kernels.viterbi import best_path, best_paths
 from aftertaste.model.settings import Settings
 
-__all__ = ["PaperFit", "Parameters", "Penalties", "Variant", "fit_paper", "objective", "solve_parameters"]
-
-Variant = Literal["lf", "a", "b", "c", "d"]
+type Variant = Literal["lf", "a", "b", "c", "d"]
 
 ROUNDS = 20
 # Parameters have settled when a round moves none of a sample by more than this.
@@ -42,8 +40,10 @@ class Parameters:
 
     @classmethod
     def zeros(cls, users: int, items: int, levels: int, factors: int) -> Parameters:
-        lanes = padded(FIRST_FACTOR + factors)
-        blank = cls(np.zeros(levels, np.float32), aligned(users, levels, lanes), aligned(items, levels, lanes), factors)
+        columns = padded(FIRST_FACTOR + factors)
+        blank = cls(
+            np.zeros(levels, np.float32), aligned(users, levels, columns), aligned(items, levels, columns), factors
+        )
         blank.users[..., ITEM_BIAS] = blank.items[..., USER_BIAS] = 1
         return blank
 
@@ -98,7 +98,7 @@ class PaperFit:
         return self.parameters.predict(user, item, level)
 
 
-Solver = Callable[[Timelines, Parameters, Levels, Penalties, int], Parameters]
+type Solver = Callable[[Timelines, Parameters, Levels, Penalties, int], Parameters]
 
 
 def fit_paper(
@@ -270,22 +270,22 @@ class _Sweeper:
         share = sum(1 / len(rated) for rated in self.rated)
         alpha = np.linalg.solve(per_bias + share * rough, per_bias @ (p.alpha + sum(means)))
         left = (p.alpha + sum(means) - alpha) / share
-        for (rows, lane, rated), mean in zip(sides, means, strict=True):
-            _add_to_bias(rows, lane, rated, (left / len(rated) - mean).astype(np.float32))
+        for (rows, column, rated), mean in zip(sides, means, strict=True):
+            _add_to_bias(rows, column, rated, (left / len(rated) - mean).astype(np.float32))
         p.alpha[:] = alpha
 
 
 @kernel
-def _mean_bias(rows: Floats, lane: int, groups: Longs) -> Doubles:
+def _mean_bias(rows: Floats, column: int, groups: Longs) -> Doubles:
     sums = np.zeros(rows.shape[1])
     for group in groups:
         for e in range(len(sums)):
-            sums[e] += rows[np.uint64(group), e, np.uint64(lane)] / len(groups)
+            sums[e] += rows[np.uint64(group), e, np.uint64(column)] / len(groups)
     return sums
 
 
 @kernel
-def _add_to_bias(rows: Floats, lane: int, groups: Longs, amounts: Floats) -> None:
+def _add_to_bias(rows: Floats, column: int, groups: Longs, amounts: Floats) -> None:
     for group in groups:
         for e in range(len(amounts)):
-            rows[np.uint64(group), e, np.uint64(lane)] += amounts[e]
+            rows[np.uint64(group), e, np.uint64(column)] += amounts[e]

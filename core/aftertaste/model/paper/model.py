@@ -1,83 +1,177 @@
-"""The paper's model (d), as printed, in the served model's form: every added term is there, and is zero."""
+# mypy: disable-error-code="arg-type, override"
+"""The paper's model (d), served as printed.
+
+    rating = alpha(e) + beta_u(e) + beta_i(e) + gamma_u(e) . gamma_i(e)                                        (eq. 2)
+
+`e` is the last level of the user's single best path. The items' parameters are stored for each level. A user's are
+found from their history by the paper's own two steps, in turn, with the items held fixed. An unknown user or item has
+parameters of zero. There is no posterior and no test of progression, so all that needs one is None.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from aftertaste.model.data.categories import Categories
-from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.data.ratings import History, Timelines, local
 from aftertaste.model.data.scale import Scale
-from aftertaste.model.data.tags import Tags
-from aftertaste.model.kernels.rule import ITEM_BIAS, USER_BIAS
-from aftertaste.model.kernels.solver import PINNED
+from aftertaste.model.interface import Model, Paths, Shifts, UserState
+from aftertaste.model.kernels.arrays import Floats, Levels, Longs, Nums
+from aftertaste.model.kernels.jit import ROWS_AT_ONCE, spread
+from aftertaste.model.kernels.rule import FIRST_FACTOR, ITEM_BIAS, USER_BIAS, errors
+from aftertaste.model.kernels.simd import width_of
 from aftertaste.model.kernels.sweeps import Penalties, Side
-from aftertaste.model.paper.fitting import PaperFit, Parameters
-from aftertaste.model.served.layout import Layout
-from aftertaste.model.served.level_prior import Ladder
-from aftertaste.model.served.model import BayesianModel
-from aftertaste.model.served.mood import MOODS
-from aftertaste.model.served.parameters import Calendar, Items, Knowledge, People
-from aftertaste.model.served.shifts import Uncertainty
-from aftertaste.model.served.terms import Corrections, usual_weights
-from aftertaste.model.served.time_features import AGES, NEVER, PERIODS
+from aftertaste.model.kernels.viterbi import best_paths
+from aftertaste.model.paper.fitting import ROUNDS, Parameters, ties
 from aftertaste.model.settings import Settings
-from aftertaste.model.training.export import taste_scale
-from aftertaste.model.training.initialise import ItemLanes, Memory
-from aftertaste.model.training.item_priors import ItemPrior
 
 
-def plain_model(
-    fit: PaperFit, penalties: Penalties, timelines: Timelines, categories: Categories, scale: Scale, settings: Settings
-) -> BayesianModel:
-    """The paper has no test of progression, so none is claimed, and every shift's interval holds zero."""
+@dataclass(frozen=True)
+class PaperItems:
+    # [levels], and eq. 2's rows [items + 1, levels, columns], which end with the unknown item's.
+    alpha: Floats
+    rows: Floats
+    counts: Nums
 
-    def zeros(*shape: int) -> np.ndarray:
-        return np.zeros(shape, np.float32)
 
-    layout, p, rows = Layout.of(settings), fit.parameters, timelines.items + 1
-    counts = np.bincount(timelines.item, minlength=rows).astype(np.int32)
-    unknown = Parameters.zeros(0, 1, settings.levels, settings.factors).items
-    features = zeros(rows, layout.wide)
-    features[:, USER_BIAS] = 1
-    items = Items(
-        p.alpha, np.concatenate([p.items, unknown]), features, zeros(rows, layout.narrow), counts, np.full(rows, NEVER)
-    )
-    noise = max(float(np.mean((timelines.rating - p.predict(timelines.user, timelines.item, fit.level)) ** 2)), 1e-6)
-    side, nothing = Side.of(USER_BIAS, penalties, settings.levels, settings.factors), layout.mask()
-    people = People(
-        layout.mask(ITEM_BIAS),
-        nothing,
-        nothing + np.float32(1 / PINNED),
-        noise,
-        noise,
-        noise,
-        zeros(MOODS),
-        side,
-    )
-    calendar = Calendar(np.zeros(PERIODS - 1, np.int64), zeros(PERIODS), zeros(AGES))
-    known = Knowledge(settings, 0.0, 1.0, items, people, calendar, Ladder.initial(settings.levels, 1), True)
-    error = np.sqrt(noise / (counts + penalties.bias + 1)).astype(np.float32)
-    tags = Tags.of(Categories.none(timelines.items), None)
-    means = np.bincount(timelines.item, timelines.rating, timelines.items) / np.maximum(counts[:-1], 1)
-    return BayesianModel(
-        scale,
-        categories,
-        np.where(counts[:-1] > 0, means, p.alpha.mean()).astype(np.float32),
-        known,
-        Corrections(usual_weights(settings.terms), zeros(rows, PERIODS), zeros(0)),
-        Uncertainty(error, 2 * error, zeros(rows), 0.0),
-        Memory(
-            ItemPrior.initial(layout),
-            ItemLanes(*np.zeros((3, 0, 0), np.float16)),
-            zeros(rows),
-            len(timelines),
-            -1,
-            False,
-            0.0,
-            1.0,
-        ),
-        (),
-        tags,
-        zeros(0, layout.solved),
-        np.average(p.users.mean(axis=1), axis=0, weights=timelines.counts).astype(np.float32),
-        nothing,
-        taste_scale(known),
-    )
+@dataclass(frozen=True)
+class PaperModel(Model):
+    fitted_with: Settings
+    penalties: Penalties
+    parameters: PaperItems
+
+    @classmethod
+    def of(
+        cls,
+        fitted: Parameters,
+        penalties: Penalties,
+        timelines: Timelines,
+        categories: Categories,
+        scale: Scale,
+        settings: Settings,
+    ) -> Self:
+        counts = np.bincount(timelines.item, minlength=timelines.items).astype(np.int32)
+        means = np.where(counts > 0, timelines.item_sums / np.maximum(counts, 1), timelines.rating.mean())
+        unknown = Parameters.zeros(0, 1, settings.levels, settings.factors).items
+        return cls(
+            scale=scale,
+            categories=categories,
+            means=means.astype(np.float32),
+            progression=None,
+            fitted_with=settings,
+            penalties=penalties,
+            parameters=PaperItems(fitted.alpha, np.concatenate([fitted.items, unknown]), counts),
+        )
+
+    @property
+    def settings(self) -> Settings:
+        return self.fitted_with
+
+    @property
+    def counts(self) -> Nums:
+        return self.parameters.counts
+
+    def with_items(self, categories: Categories, names: Sequence[str] | None = None) -> Self:
+        """A new item is the unknown item: the paper's model reads no categories or names."""
+        categories, old = categories.covering(self.items), self.parameters
+        if not (new := categories.items - self.items):
+            return replace(self, categories=categories)
+        rows = np.pad(old.rows, ((0, new), (0, 0), (0, 0)), "edge")
+        return replace(
+            self,
+            categories=categories,
+            means=np.pad(self.means, (0, new), constant_values=old.alpha.mean()),
+            parameters=PaperItems(old.alpha, rows, np.pad(old.counts, (0, new))),
+        )
+
+    def infer_user(self, history: History) -> UserState:
+        path, rows = self._infer(np.array((0, len(history.item))), history)
+        return UserState(
+            history=history,
+            level=int(path[-1]) if len(path) else 1,
+            confidence=None,
+            class_num=0,
+            path=path,
+            mean_levels=None,
+            taste=self._tastes(rows)[0],
+            parameters=rows[0],
+        )
+
+    def infer_all(self, timelines: Timelines) -> Paths:
+        t = timelines
+
+        def job(first: int, last: int) -> tuple[Levels, Floats]:
+            starts, among = local(t.starts, first, last)
+            path, rows = self._infer(starts, History(t.item[among], t.rating[among], t.time[among]))
+            return path, self._tastes(rows)
+
+        level, taste = map(
+            np.concatenate, zip(*spread(job, t.starts, self.settings.threads, ROWS_AT_ONCE), strict=True)
+        )
+        return Paths(level=level, mean_levels=None, confidence=None, class_num=np.zeros(t.users, np.int8), taste=taste)
+
+    def predict(self, user: UserState, items: Nums, at: int | Longs, level: int | None = None) -> Floats:
+        level = self._checked(level or user.level)
+        return np.ascontiguousarray(self.by_level(user, items, 0)[:, level - 1])
+
+    def by_level(self, user: UserState, items: Nums, at: int) -> Floats:
+        zeros = np.zeros(len(items), np.float32)
+        return -self._errors(np.array((0, len(items))), self._slots(items), zeros, user.parameters[None])
+
+    def curves(self, items: Nums) -> tuple[Floats, None, None]:
+        return self.parameters.alpha + self.parameters.rows[self._slots(items), :, ITEM_BIAS], None, None
+
+    @cached_property
+    def shifts(self) -> Shifts:
+        """The paper's d_i: the item's bias at level E less that at level 1."""
+        bias = self.parameters.rows[:-1, :, ITEM_BIAS]
+        return Shifts(bias[:, -1] - bias[:, 0], None, None, self.counts)
+
+    @cached_property
+    def category_shifts(self) -> Shifts:
+        members = self.categories
+        shift = members.sums(members.shares(self.counts) * self.shifts.shift[members.owners])
+        return Shifts(shift.astype(np.float32), None, None, members.sums(self.counts[members.owners]).astype(np.int64))
+
+    @cached_property
+    def item_vectors(self) -> Floats:
+        """The factors, averaged over the levels."""
+        vectors: Floats = self.parameters.rows[:-1, :, FIRST_FACTOR : FIRST_FACTOR + self.settings.factors].mean(axis=1)
+        return vectors
+
+    def _infer(self, starts: Longs, ratings: History) -> tuple[Levels, Floats]:
+        """Each rating's level, and each user's rows [users, levels, columns].
+
+        A user whose path has stopped moving stays as they are, so it does not matter who else is in the batch.
+        """
+        items, slot, tied = self.parameters, self._slots(ratings.item), ties(ratings.time)
+        rows = np.empty((len(starts) - 1, *items.rows.shape[1:]), np.float32)
+        # The start is the middle level throughout: before a user's bias is known, the DP would mistake it for a level.
+        path = np.full(len(slot), self.levels // 2, np.int8)
+        for _ in range(ROUNDS):
+            self._user_side.sweep(starts, slot, path, ratings.rating, items.alpha, items.rows, rows)
+            earlier, path = path, np.empty_like(path)
+            best_paths(starts, np.square(self._errors(starts, slot, ratings.rating, rows)), tied, path)
+            if np.array_equal(earlier, path):
+                break
+        return path + np.int8(1), rows
+
+    def _errors(self, starts: Longs, slot: Nums, rating: Floats, users: Floats) -> Floats:
+        return errors(starts, slot, rating, self.parameters.alpha, users, self.parameters.rows, width_of(users))
+
+    def _tastes(self, rows: Floats) -> Floats:
+        tastes: Floats = rows.mean(axis=1) * self._taste_scale
+        return tastes
+
+    @cached_property
+    def _user_side(self) -> Side:
+        return Side.of(USER_BIAS, self.penalties, self.levels, self.settings.factors)
+
+    @cached_property
+    def _taste_scale(self) -> Floats:
+        """The size of what each of a user's parameters multiplies, so that near tastes make near predictions."""
+        squares = np.average(np.square(self.parameters.rows[:-1]).mean(axis=1), axis=0, weights=self.counts)
+        return np.sqrt(squares, dtype=np.float32)

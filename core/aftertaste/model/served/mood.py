@@ -1,6 +1,6 @@
 """A user's mood: what their ratings share for a sitting, a week or a few years, and then lose.
 
-The mood is a sum of eight Ornstein-Uhlenbeck processes, one a lane, each fading on its own time scale. A Kalman
+The mood is a sum of eight Ornstein-Uhlenbeck processes, one a column, each fading on its own time scale. A Kalman
 filter turns ratings that share a mood into independent ones, so that the ordinary solver gives the exact (generalised
 least squares) answer in one pass. Variances are in units of the user's own noise.
 """
@@ -42,30 +42,30 @@ def whiten(
     shares: Floats,
     gap: Levels,
     features: Floats,
-    doubt: Floats,
+    item_variance: Floats,
     variance: Floats,
     width: Width,
     narrow: Width,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]:
     """Take from each rating's features and target what the user's earlier ones predict, and scale to unit variance.
 
-    The target first loses the shift expected at the rating's `position` on the ladder. Gives those rows and targets,
+    The target first loses the shift expected at the rating's `position` among the levels. Gives those rows and targets,
     the filter's gains and scales, and for each user the sums of their items' features and of
-    the weighted variances (`doubt`) of those features.
+    the weighted variances (`item_variance`) of those features.
     """
-    size, users, lanes = len(item), len(starts) - 1, len(width)
-    rows, targets = np.empty((size, lanes), np.float32), np.empty(size, np.float32)
+    size, users, columns = len(item), len(starts) - 1, len(width)
+    rows, targets = np.empty((size, columns), np.float32), np.empty(size, np.float32)
     gains, scales = np.empty((size, MOODS), np.float32), np.empty(size, np.float32)
-    sums, doubts = np.empty((users, lanes), np.float32), np.empty((users, len(narrow)), np.float32)
-    covariance, carried = np.zeros((MOODS, MOODS), np.float32), np.zeros((MOODS, lanes), np.float32)
+    sums, variance_sums = np.empty((users, columns), np.float32), np.empty((users, len(narrow)), np.float32)
+    covariance, carried = np.zeros((MOODS, MOODS), np.float32), np.zeros((MOODS, columns), np.float32)
     none, level = zeros(MOOD_WIDTH), zeros(MOOD_WIDTH)
     for user in range(users):
-        features_sum, doubt_sum = zeros(width), zeros(narrow)
+        features_sum, variance_sum = zeros(width), zeros(narrow)
         for row in range(starts[user], starts[user + 1]):
             soon, here = item[np.uint64(min(row + _AHEAD, size - 1))], np.uint64(row)
-            for element in range(0, lanes, 16):
-                prefetch(features, soon * lanes + element)
-            prefetch(doubt, soon * len(narrow))
+            for element in range(0, columns, 16):
+                prefetch(features, soon * columns + element)
+            prefetch(item_variance, soon * len(narrow))
             # A user's first gap is FOREVER, which wipes what the last user left.
             kept, x = load(FADE, gap[here], MOOD_WIDTH), load(features, item[here], width)
             features_sum, shared = features_sum + x, none
@@ -89,10 +89,10 @@ def whiten(
             scales[here] = np.sqrt(precision)
             store(rows, row, x * scales[here])
             targets[here] = surprise * scales[here]
-            doubt_sum = doubt_sum + load(doubt, item[here], narrow) * precision
+            variance_sum = variance_sum + load(item_variance, item[here], narrow) * precision
         store(sums, user, features_sum)
-        store(doubts, user, doubt_sum)
-    return rows, targets, gains, scales, sums, doubts
+        store(variance_sums, user, variance_sum)
+    return rows, targets, gains, scales, sums, variance_sums
 
 
 @part
@@ -152,7 +152,7 @@ def variogram(starts: Longs, time: Longs, residual: Floats, precision: Floats) -
 
 
 def fit_mood(sums: Doubles) -> Floats:
-    """The variance of each lane, relative to the noise, that best matches a variogram."""
+    """The variance of each column, relative to the noise, that best matches a variogram."""
     pairs, halves = sums
     if pairs.sum() < 200 or halves.sum() <= 0:
         return np.zeros(MOODS, np.float32)

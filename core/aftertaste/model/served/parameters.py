@@ -11,45 +11,50 @@ from typing import NamedTuple
 import numpy as np
 
 from aftertaste.model.kernels.arrays import Floats, Longs, Nums
-from aftertaste.model.kernels.rule import ITEM_BIAS, USER_BIAS
-from aftertaste.model.kernels.simd import Width
+from aftertaste.model.kernels.rule import ITEM_BIAS
 from aftertaste.model.kernels.sweeps import Side
-from aftertaste.model.served.layout import Layout
-from aftertaste.model.served.level_prior import Ladder
+from aftertaste.model.served.layout import Layout, Masks, Widths
+from aftertaste.model.served.level_prior import Chain, LevelPrior
 from aftertaste.model.settings import Settings, Term
 
 
-@dataclass(frozen=True)
-class Items:
+class Items(NamedTuple):
     # Eq. 2: [states] and [items + 1, states, narrow].
     alpha: Floats
     by_level: Floats
-    # What does not depend on the level [items + 1, wide], and the posterior variance of its narrow lanes.
+    # What does not depend on the level [items + 1, wide], and the posterior variance of its narrow columns.
     features: Floats
-    doubt: Floats
+    variance: Floats
     counts: Nums
     first_rated: Longs
 
+    @property
+    def starts(self) -> Longs:
+        """Item i has `starts[i + 1] - starts[i]` ratings."""
+        return np.append(0, np.cumsum(self.counts[:-1], dtype=np.int64))
 
-@dataclass(frozen=True)
-class People:
-    """The prior of a user's weights, and how noisy and moody people are."""
 
-    # The mean is `base`, with `generosity` times the average features of the user's items added to the bias.
+class UserPrior(NamedTuple):
+    """The normal prior of a user's weights."""
+
+    # The mean is `base`, with `bias_slopes` times the average features of the user's items added to the bias.
     base: Floats
-    generosity: Floats
+    bias_slopes: Floats
     variance: Floats
-    # The variance of a rating's noise: when fitted, before the user's own weights are taken out, and in truth.
-    fitted_noise: float
-    raw_noise: float
-    noise: float
-    mood: Floats
     # The penalties on how a user's eq. 2 parameters move between levels.
-    side: Side
+    level_steps: Side
 
 
-@dataclass(frozen=True)
-class Calendar:
+class Noise(NamedTuple):
+    # The mean squared residual before the user's weights are fitted, and after.
+    raw: float
+    fitted: float
+    # The variance of a rating's noise, and relative to it that of the mood at each time scale.
+    variance: float
+    mood: Floats
+
+
+class Calendar(NamedTuple):
     """The community's own effects: of the period, each with as many ratings, and of an item's age."""
 
     edges: Longs
@@ -58,55 +63,36 @@ class Calendar:
 
 
 class Tables(NamedTuple):
-    """`Knowledge` in the flat form that kernels take."""
+    """`Parameters`, and what follows from them, in the form that kernels take."""
 
-    alpha: Floats
-    by_level: Floats
-    features: Floats
-    doubt: Floats
-    first_rated: Longs
-    edges: Longs
-    by_period: Floats
-    by_age: Floats
-    # Rows as wide as `features`, named below.
-    lanes: Floats
-    mood: Floats
-    step_ridge: Floats
-    step_smooth: Floats
-    first: Floats
-    moves: Floats
-    expected: Floats
+    items: Items
+    calendar: Calendar
+    user_prior: UserPrior
+    noise: Noise
+    chain: Chain
+    masks: Masks
+    widths: Widths
+    class_shares: Floats
     levels: int
     centre: float
     spread: float
-    raw_noise: float
-    fitted_noise: float
-    noise: float
     # A user's noise is shrunk towards everyone's as if by this many ratings.
-    firmness: float
-    listening: bool
-    plain: bool
-    wide: Width
-    narrow: Width
-    states: Width
-
-
-# The rows of `Tables.lanes`: the users' prior, each class's share of a shift, and masks of eq. 2's user parameters,
-# the item's bias, the shifts, and the terms beyond eq. 2.
-BASE, GENEROSITY, RIDGE, SHARES, OWN, QUALITY, SHIFTS, BEYOND = range(8)
+    noise_prior_ratings: float
+    use_emissions: bool
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class Parameters:
     settings: Settings
     centre: float
     spread: float
     items: Items
-    people: People
     calendar: Calendar
-    ladder: Ladder
-    # Whether ratings inform the levels. Without progression, levels follow the ladder's prior alone.
-    listening: bool
+    user_prior: UserPrior
+    noise: Noise
+    level_prior: LevelPrior
+    # Whether ratings inform the levels. Without progression, levels follow their prior alone.
+    use_emissions: bool
 
     @cached_property
     def layout(self) -> Layout:
@@ -114,50 +100,34 @@ class Knowledge:
 
     @cached_property
     def tables(self) -> Tables:
-        items, people, calendar, ladder, layout = self.items, self.people, self.calendar, self.ladder, self.layout
-        shares = layout.mask(layout.shifts)
-        shares[layout.shifts] *= ladder.start.sum(axis=1)
-        masks = (
-            layout.mask(USER_BIAS, layout.factors),
-            layout.mask(ITEM_BIAS),
-            layout.mask(layout.shifts),
-            layout.mask(ITEM_BIAS, slice(layout.narrow, None)),
-        )
-        lanes = np.array([people.base, people.generosity, 1 / people.variance, shares, *masks], np.float32)
+        prior = self.level_prior
         return Tables(
-            items.alpha,
-            items.by_level,
-            items.features,
-            items.doubt,
-            items.first_rated,
-            calendar.edges,
-            calendar.period,
-            calendar.age,
-            lanes,
-            people.mood,
-            people.side.ridge,
-            people.side.smooth,
-            ladder.first,
-            ladder.moves,
-            ladder.expected,
-            layout.levels,
-            self.centre,
-            self.spread,
-            people.raw_noise,
-            people.fitted_noise,
-            people.noise,
-            8.0 if Term.NOISE in self.settings.terms else 1e12,
-            self.listening,
-            self.settings.plain,
-            layout.wide_width,
-            layout.narrow_width,
-            layout.state_width,
+            items=self.items,
+            calendar=self.calendar,
+            user_prior=self.user_prior,
+            noise=self.noise,
+            chain=Chain(initial=prior.initial_row, transitions=prior.transitions, mean_position=prior.mean_position),
+            masks=self.layout.masks,
+            widths=self.layout.widths,
+            class_shares=self.class_shares,
+            levels=self.layout.levels,
+            centre=self.centre,
+            spread=self.spread,
+            noise_prior_ratings=8.0 if Term.NOISE in self.settings.terms else 1e12,
+            use_emissions=self.use_emissions,
         )
+
+    @cached_property
+    def class_shares(self) -> Floats:
+        """A wide row that has, in the column of each class's shift, that class's share of the users."""
+        shares = self.layout.mask()
+        shares[self.layout.shifts] = self.level_prior.start.sum(axis=1)
+        return shares
 
     @cached_property
     def mean_shift(self) -> Floats:
         """Each item's shift, averaged over the classes."""
-        shift: Floats = self.items.features[:, self.layout.shifts] @ self.tables.lanes[SHARES, self.layout.shifts]
+        shift: Floats = self.items.features[:, self.layout.shifts] @ self.class_shares[self.layout.shifts]
         return shift
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The served prediction: eq. 2 at the user's level, plus the weighted terms that `corrections` names.
+"""The served prediction: eq. 2 at the user's level, plus the weighted terms that `terms` names.
 
 Three terms pass on what the model got wrong about the user's recent ratings to items that are alike: in their traits,
 their categories, or the words of their names.
@@ -11,11 +11,11 @@ import numpy as np
 from aftertaste.model.kernels.arrays import Floats, Longs, Nums
 from aftertaste.model.kernels.jit import kernel, step
 from aftertaste.model.kernels.rule import rating_at
-from aftertaste.model.kernels.simd import Width, load, prefetch, total, zeros
+from aftertaste.model.kernels.simd import load, prefetch, total, zeros
 from aftertaste.model.served import terms as term
-from aftertaste.model.served.layout import DESCRIBING
+from aftertaste.model.served.layout import DESCRIBING, Masks, Widths
 from aftertaste.model.served.mood import FADE, MOODS, gap_bin
-from aftertaste.model.served.parameters import BEYOND, QUALITY
+from aftertaste.model.served.parameters import Calendar, Items
 from aftertaste.model.served.time_features import NEVER, PERIODS, age_of, period_of, slot_of
 from aftertaste.values import MINUTE
 
@@ -28,38 +28,36 @@ _TRAITS = DESCRIBING - 1
 _SHRINK = 4
 
 
-class Lookup(NamedTuple):
-    """What a prediction reads of the model, in the flat form that kernels take."""
+class TagRows(NamedTuple):
+    """`Tags`, for kernels."""
 
-    alpha: Floats
-    by_level: Floats
-    features: Floats
-    first_rated: Longs
-    edges: Longs
-    by_period: Floats
-    by_age: Floats
-    lanes: Floats
-    weights: Floats
-    drift: Floats
-    rarity: Floats
-    tag_starts: Longs
-    tag_nums: Nums
-    tag_values: Floats
+    starts: Longs
+    nums: Nums
+    values: Floats
     categories: int
+
+
+class Predictor(NamedTuple):
+    """What a prediction reads of the model."""
+
+    items: Items
+    calendar: Calendar
+    masks: Masks
+    widths: Widths
+    corrections: term.Corrections
+    tags: TagRows
     centre: float
     spread: float
-    wide: Width
-    narrow: Width
 
 
-class Person(NamedTuple):
-    """What it reads of the user: eq. 2's rows [1, levels, narrow], weights, last mood, and what `recall` gives."""
+class UserParameters(NamedTuple):
+    """What it reads of the user: eq. 2's rows [1, levels, narrow], weights, last mood, and `recent_residuals`."""
 
     rows: Floats
     weights: Floats
     mood: Floats
     last_rated: int
-    ladder: int
+    class_num: int
     blocks: Floats
     keys: Nums
     sums: Floats
@@ -75,7 +73,7 @@ def _find(keys: Nums, tag: int) -> int:
 
 
 @kernel
-def recall(
+def recent_residuals(
     item: Nums, residual: Floats, features: Floats, starts: Longs, nums: Nums, values: Floats
 ) -> tuple[Floats, Nums, Floats]:
     """A user's latest residuals: in blocks of 16 as [blocks, residual, 1 and each trait, 16], and summed by tag."""
@@ -127,26 +125,32 @@ def _likeness(blocks: Floats, features: Floats, item: int) -> tuple[float, float
 
 
 @kernel
-def predictions(model: Lookup, user: Person, item: Nums, at: Longs, first: int, stop: int) -> tuple[Floats, Floats]:
+def predictions(
+    model: Predictor, user: UserParameters, item: Nums, at: Longs, first: int, stop: int
+) -> tuple[Floats, Floats]:
     """Ratings at the levels `first:stop` (from 0), and [items, TERMS]. `at` is one moment for all, or one for each."""
     ratings, terms = np.empty((len(item), stop - first), np.float32), np.zeros((len(item), term.TERMS), np.float32)
-    unknown, states, rung = len(model.features) - 1, len(model.alpha), user.ladder * user.rows.shape[1]
-    leanings = load(user.weights, 0, model.wide) * load(model.lanes, BEYOND, model.wide) - load(
-        model.lanes, QUALITY, model.wide
-    )
+    # Taken out once: reaching into a nested tuple within the loop would count references to all of its arrays.
+    alpha, by_level, features, _, _, first_rated = model.items
+    edges, by_period, by_age = model.calendar
+    weights, drift, rarity = model.corrections
+    tag_starts, tag_nums, tag_values, categories = model.tags
+    wide, narrow, masks = model.widths.wide, model.widths.narrow, model.masks
+    unknown, states, lowest = len(features) - 1, len(alpha), user.class_num * user.rows.shape[1]
+    preferences = load(user.weights, 0, wide) * load(masks.beyond_eq2, 0, wide) - load(masks.quality, 0, wide)
     period, sitting, season = 0, 0.0, 0.0
     for n in range(len(item)):
         soon = slot_of(item[min(n + 4, len(item) - 1)], unknown)
-        for element in range(0, len(model.wide), 16):
-            prefetch(model.features, soon * len(model.wide) + element)
-        prefetch(model.by_level, (soon * states + rung + first) * len(model.narrow))
-        prefetch(model.drift, soon * PERIODS + period)
-        prefetch(model.tag_nums, model.tag_starts[soon])
+        for element in range(0, len(wide), 16):
+            prefetch(features, soon * len(wide) + element)
+        prefetch(by_level, (soon * states + lowest + first) * len(narrow))
+        prefetch(drift, soon * PERIODS + period)
+        prefetch(tag_nums, tag_starts[soon])
         slot, when = slot_of(item[n], unknown), at[min(n, len(at) - 1)]
         if n < len(at):
             # Within the first minute nothing fades, so that replies moments apart agree.
             period, gap, sitting, season = (
-                period_of(when, model.edges),
+                period_of(when, edges),
                 gap_bin(max(when - user.last_rated, MINUTE)),
                 0.0,
                 0.0,
@@ -154,21 +158,21 @@ def predictions(model: Lookup, user: Person, item: Nums, at: Longs, first: int, 
             for c in range(MOODS // 2):
                 sitting += user.mood[0, c] * FADE[gap, c]
                 season += user.mood[0, c + MOODS // 2] * FADE[gap, c + MOODS // 2]
-        terms[n, term.LEANINGS] = total(load(model.features, slot, model.wide) * leanings)
-        terms[n, term.CALENDAR] = model.by_period[period] + model.by_age[age_of(when, model.first_rated[slot])]
+        terms[n, term.PREFERENCES] = total(load(features, slot, wide) * preferences)
+        terms[n, term.CALENDAR] = by_period[period] + by_age[age_of(when, first_rated[slot])]
         terms[n, term.SITTING], terms[n, term.SEASON] = sitting, season
-        terms[n, term.LIKENESS], terms[n, term.FAMILIARITY] = _likeness(user.blocks, model.features, slot)
-        for entry in range(np.uint64(model.tag_starts[slot]), np.uint64(model.tag_starts[slot + 1])):
-            tag = model.tag_nums[entry]
+        terms[n, term.LIKENESS], terms[n, term.FAMILIARITY] = _likeness(user.blocks, features, slot)
+        for entry in range(np.uint64(tag_starts[slot]), np.uint64(tag_starts[slot + 1])):
+            tag = tag_nums[entry]
             place = np.uint64(_find(user.keys, tag))
-            passed = model.tag_values[entry] * model.rarity[tag] * user.sums[place, 0] / (user.sums[place, 1] + _SHRINK)
-            terms[n, term.CATEGORY if tag < model.categories else term.WORDS] += passed
-        terms[n, term.DRIFT], terms[n, term.UNRATED] = model.drift[slot, period], model.first_rated[slot] == NEVER
-        terms[n, term.POPULARITY], terms[n, term.CONSTANT] = model.features[slot, len(model.wide) - DESCRIBING], 1
+            passed = tag_values[entry] * rarity[tag] * user.sums[place, 0] / (user.sums[place, 1] + _SHRINK)
+            terms[n, term.CATEGORY if tag < categories else term.WORDS] += passed
+        terms[n, term.DRIFT], terms[n, term.UNRATED] = drift[slot, period], first_rated[slot] == NEVER
+        terms[n, term.POPULARITY], terms[n, term.CONSTANT] = features[slot, len(wide) - DESCRIBING], 1
         added = 0.0
         for t in range(term.TERMS):
-            added += terms[n, t] * model.weights[t]
+            added += terms[n, t] * weights[t]
         for e in range(first, stop):
-            eq2 = rating_at(model.alpha[rung + e], user.rows, e, model.by_level, slot * states + rung + e, model.narrow)
+            eq2 = rating_at(alpha[lowest + e], user.rows, e, by_level, slot * states + lowest + e, narrow)
             ratings[n, e - first] = model.centre + model.spread * (eq2 + added)
     return ratings, terms

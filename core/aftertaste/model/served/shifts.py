@@ -19,26 +19,24 @@ class Uncertainty:
     # Of a shift: the part that is the item's own, and the part that it shares with items like it.
     own: Floats
     shared: Floats
-    # How far apart level 1 and level E lie is estimated too, which leaves this share of every shift in doubt.
+    # How far apart level 1 and level E lie is estimated too, which leaves this share of every shift uncertain.
     span: float
 
 
-def of_items(shift: Floats, doubt: Uncertainty, counts: Nums, progression: bool, spread: float) -> Shifts:
-    return _with_interval(shift, doubt.own[:-1] ** 2 + doubt.shared[:-1] ** 2, counts, doubt.span, progression, spread)
+def of_items(shift: Floats, uncertainty: Uncertainty, counts: Nums, progression: bool, spread: float) -> Shifts:
+    return _with_interval(
+        shift, uncertainty.own[:-1] ** 2 + uncertainty.shared[:-1] ** 2, counts, uncertainty.span, progression, spread
+    )
 
 
 def of_categories(
-    shift: Floats, doubt: Uncertainty, counts: Nums, categories: Categories, progression: bool, spread: float
+    shift: Floats, uncertainty: Uncertainty, counts: Nums, categories: Categories, progression: bool, spread: float
 ) -> Shifts:
     """The mean over a category's items, weighted by their ratings."""
-    owners, size = categories.owners, len(categories.names)
-    ratings = np.bincount(categories.nums, counts[owners], size)
-    # A category that nobody has rated yet is the plain mean of its items.
-    weight = counts[owners] + 1e-6
-    weight /= np.bincount(categories.nums, weight, size)[categories.nums]
-    mean, shared = (np.bincount(categories.nums, weight * values[owners], size) for values in (shift, doubt.shared))
-    own = np.bincount(categories.nums, (weight * doubt.own[owners]) ** 2, size)
-    return _with_interval(mean, own + shared**2, ratings.astype(np.int64), doubt.span, progression, spread)
+    owners, weight = categories.owners, categories.shares(counts)
+    mean, shared = (categories.sums(weight * values[owners]) for values in (shift, uncertainty.shared))
+    own, ratings = categories.sums((weight * uncertainty.own[owners]) ** 2), categories.sums(counts[owners])
+    return _with_interval(mean, own + shared**2, ratings.astype(np.int64), uncertainty.span, progression, spread)
 
 
 def _with_interval(

@@ -1,6 +1,6 @@
 """What is added to eq. 2 once the levels are known. Each term has a weight, fitted on held-out latest ratings."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,26 +8,27 @@ from aftertaste.model.kernels.arrays import Floats
 from aftertaste.model.served.time_features import PERIODS
 from aftertaste.model.settings import Term
 
-LEANINGS, CALENDAR, SITTING, SEASON, LIKENESS, CATEGORY, WORDS, DRIFT, FAMILIARITY, UNRATED, POPULARITY, CONSTANT = (
+PREFERENCES, CALENDAR, SITTING, SEASON, LIKENESS, CATEGORY, WORDS, DRIFT, FAMILIARITY, UNRATED, POPULARITY, CONSTANT = (
     range(12)
 )
 TERMS = 12
 # The weights before any held-out rating is seen, and how far the truth may lie from them.
 _USUAL = np.array([1, 1, 1, 1, 0.5, 0.4, 0.3, 1, 0, 0, 0, 0], np.float32)
 _LEEWAY = np.array([0.15, 0.2, 0.2, 0.2, 0.3, 0.3, 0.3, 0.3, 0.3, 0.1, 0.02, 0.02])
-_NEEDS = {
-    LIKENESS: Term.LIKENESS,
-    CATEGORY: Term.CATEGORIES,
-    WORDS: Term.WORDS,
-    DRIFT: Term.DRIFT,
-    FAMILIARITY: Term.CHOICES,
-}
+_NEEDS = frozendict(
+    {
+        LIKENESS: Term.LIKENESS,
+        CATEGORY: Term.CATEGORIES,
+        WORDS: Term.WORDS,
+        DRIFT: Term.DRIFT,
+        FAMILIARITY: Term.CHOICES,
+    }
+)
 
 _DRIFT_PERIODS, _DRIFT_RIDGE = 2.0, 30.0
 
 
-@dataclass(frozen=True)
-class Corrections:
+class Corrections(NamedTuple):
     weights: Floats
     # [items + 1, periods]: how each item was received then, against its usual.
     drift: Floats
@@ -51,9 +52,7 @@ def fit_weights(columns: Floats, left: Floats, terms: frozenset[Term]) -> Floats
 
 
 def _in_use(terms: frozenset[Term]) -> Floats:
-    return np.array(
-        [bool(terms) and (term not in _NEEDS or _NEEDS[term] in terms) for term in range(TERMS)], np.float32
-    )
+    return np.array([term not in _NEEDS or _NEEDS[term] in terms for term in range(TERMS)], np.float32)
 
 
 def smooth_drift(weights: Floats, residuals: Floats) -> Floats:

@@ -16,13 +16,13 @@ PERIODS = AGES = 16
 NEVER = 2**62
 
 
-class Steps(NamedTuple):
+class TimeFeatures(NamedTuple):
     # The item's row in the tables.
     slot: Nums
     period: Levels
     age: Levels
     gap: Levels
-    # The ladder's kind of move into this rating, and how many ratings came strictly before it.
+    # The kind of transition into this rating, and how many ratings came strictly before it.
     kind: Nums
     before: Nums
 
@@ -52,7 +52,7 @@ def age_of(time: int, first_rated: int) -> int:
 
 
 @kernel
-def read_steps(starts: Longs, item: Nums, time: Longs, first_rated: Longs, edges: Longs) -> Steps:
+def time_features(starts: Longs, item: Nums, time: Longs, first_rated: Longs, edges: Longs) -> TimeFeatures:
     size = len(item)
     slot, kind, before = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.int32)
     period, age, gap = np.empty(size, np.int8), np.empty(size, np.int8), np.empty(size, np.int8)
@@ -70,4 +70,4 @@ def read_steps(starts: Longs, item: Nums, time: Longs, first_rated: Longs, edges
             earlier = made if waited else earlier
             period[here], gap[here] = now, gap_bin(waited) if made else FOREVER
             kind[here], before[here] = move if waited or not made else TIED, min(earlier, LONGEST - 1)
-    return Steps(slot, period, age, gap, kind, before)
+    return TimeFeatures(slot=slot, period=period, age=age, gap=gap, kind=kind, before=before)

@@ -1,4 +1,4 @@
-"""The first step in reading users: whatever does not depend on their level, by one solve with the mood filtered out.
+"""The first step in inferring users: whatever does not depend on their level, by one solve with the mood filtered out.
 
 Each shift is a feature here, with a weight of its own, so that a user's typical level is not mistaken for taste.
 """
@@ -13,17 +13,17 @@ from aftertaste.model.kernels.rule import ITEM_BIAS, USER_BIAS
 from aftertaste.model.kernels.simd import load, store, total, with_lane
 from aftertaste.model.kernels.solver import accumulate, solve
 from aftertaste.model.served.mood import smooth, whiten
-from aftertaste.model.served.parameters import BASE, GENEROSITY, OWN, QUALITY, RIDGE, SHARES, SHIFTS, Tables
-from aftertaste.model.served.time_features import Steps
+from aftertaste.model.served.parameters import Tables
+from aftertaste.model.served.time_features import TimeFeatures
 
-# `Standing.users`: a user's weights, their posterior variances and prior mean, and their items' average features.
+# `UserPosterior.users`: the weights, their posterior variances and prior mean, and the rated items' average features.
 WEIGHTS, VARIANCES, PRIOR, CHOSEN = range(4)
-# `Standing.noise`: sums of squares before the user's weights, after them and after the mood too; and the user's noise
-# variance over everyone's.
-RAW, FITTED, CALM, LOUDNESS = range(4)
+# `UserPosterior.noise`: sums of squares before the user's weights, after them and after the mood too; and the user's
+# noise variance over everyone's.
+RAW, FITTED, WITHOUT_MOOD, NOISE_RATIO = range(4)
 
 
-class Standing(NamedTuple):
+class UserPosterior(NamedTuple):
     # [4, users, wide] and [4, users]
     users: Floats
     noise: Floats
@@ -32,29 +32,35 @@ class Standing(NamedTuple):
     mood: Floats
     # For each rating: what is left for eq. 2 to explain, and the mood that was taken out.
     target: Floats
-    swing: Floats
+    mood_effect: Floats
 
 
 @part
-def find_standing(tables: Tables, starts: Longs, rating: Floats, steps: Steps) -> Standing:
-    size, count, wide = len(rating), len(starts) - 1, len(tables.wide)
+def infer_weights(tables: Tables, starts: Longs, rating: Floats, timing: TimeFeatures) -> UserPosterior:
+    # Taken out once: reaching into a nested tuple within a loop would count references to all of its arrays.
+    features, by_period, by_age = tables.items.features, tables.calendar.period, tables.calendar.age
+    base, bias_slopes, mean_position = tables.user_prior.base, tables.user_prior.bias_slopes, tables.chain.mean_position
+    eq2_user, quality, shifts = tables.masks.eq2_user, tables.masks.quality, tables.masks.shifts
+    raw_noise, fitted_noise, noise_variance, mood_variance = tables.noise
+    wide, narrow, prior_ratings = tables.widths.wide, tables.widths.narrow, tables.noise_prior_ratings
+    size, count, columns = len(rating), len(starts) - 1, len(wide)
     target, position, order = np.empty(size, np.float32), np.empty(size, np.float32), np.empty(size, np.int32)
     for row in range(size):
-        calendar = tables.by_period[np.uint8(steps.period[row])] + tables.by_age[np.uint8(steps.age[row])]
+        calendar = by_period[np.uint8(timing.period[row])] + by_age[np.uint8(timing.age[row])]
         target[row] = (rating[row] - tables.centre) / tables.spread - calendar
-        position[row], order[row] = tables.expected[np.uint32(steps.before[row])], row
-    rows, targets, gains, scales, sums, doubts = whiten(
+        position[row], order[row] = mean_position[np.uint32(timing.before[row])], row
+    rows, targets, gains, scales, sums, variance_sums = whiten(
         starts,
-        steps.slot,
+        timing.slot,
         target,
         position,
-        tables.lanes[SHARES],
-        steps.gap,
-        tables.features,
-        tables.doubt,
-        tables.mood,
-        tables.wide,
-        tables.narrow,
+        tables.class_shares,
+        timing.gap,
+        features,
+        tables.items.variance,
+        mood_variance,
+        wide,
+        narrow,
     )
     equations = accumulate(
         starts,
@@ -62,11 +68,11 @@ def find_standing(tables: Tables, starts: Longs, rating: Floats, steps: Steps) -
         np.zeros(size, np.int8),
         targets,
         np.zeros(1, np.float32),
-        rows.reshape(size, 1, wide),
-        tables.wide,
+        rows.reshape(size, 1, columns),
+        wide,
     )
     users, noise, precision = (
-        np.empty((4, count, wide), np.float32),
+        np.empty((4, count, columns), np.float32),
         np.empty((4, count), np.float32),
         np.empty(count, np.float32),
     )
@@ -75,46 +81,42 @@ def find_standing(tables: Tables, starts: Longs, rating: Floats, steps: Steps) -
         for row in range(starts[user], starts[user + 1]):
             square += (targets[np.uint64(row)] - rows[np.uint64(row), ITEM_BIAS]) ** 2
         noise[RAW, user] = square
-        precision[user] = 1 / (_shrunk(noise[RAW, user] / tables.raw_noise, rated, tables.firmness) * tables.noise)
-        for j in range(len(tables.narrow)):
-            equations[user, 0, j, j] += doubts[user, j]
-        # The first feature is always 1, so its lane is free to say how much the user has rated.
-        chosen = with_lane(load(sums, user, tables.wide) / (rated + 3), USER_BIAS, np.log(rated + 1) / 3 - 1)
+        precision[user] = 1 / (_shrunk(noise[RAW, user] / raw_noise, rated, prior_ratings) * noise_variance)
+        for j in range(len(narrow)):
+            equations[user, 0, j, j] += variance_sums[user, j]
+        # The first feature is always 1, so its column is free to say how much the user has rated.
+        chosen = with_lane(load(sums, user, wide) / (rated + 3), USER_BIAS, np.log(rated + 1) / 3 - 1)
         store(users, CHOSEN * count + user, chosen)
-        store(users, PRIOR * count + user, load(tables.lanes, BASE, tables.wide))
-        users[PRIOR, user, USER_BIAS] += total(load(tables.lanes, GENEROSITY, tables.wide) * chosen)
-    ridge = tables.lanes[RIDGE]
+        store(users, PRIOR * count + user, load(base, 0, wide))
+        users[PRIOR, user, USER_BIAS] += total(load(bias_slopes, 0, wide) * chosen)
+    ridge = np.float32(1) / tables.user_prior.variance
     solve(
         equations,
         precision,
         users[PRIOR],
         ridge,
         ridge,
-        users[WEIGHTS].reshape(count, 1, wide),
+        users[WEIGHTS].reshape(count, 1, columns),
         users[VARIANCES],
-        tables.wide,
+        wide,
     )
-    calm, mood, squares = smooth(starts, rows, targets, users[WEIGHTS], gains, scales, steps.gap, tables.wide)
-    user_rows, swing = np.empty((count, 1, len(tables.narrow)), np.float32), np.empty(size, np.float32)
+    without_mood, mood, squares = smooth(starts, rows, targets, users[WEIGHTS], gains, scales, timing.gap, wide)
+    user_rows, mood_effect = np.empty((count, 1, len(narrow)), np.float32), np.empty(size, np.float32)
     for user in range(count):
-        for j in range(len(tables.narrow)):
-            user_rows[user, 0, j] = users[WEIGHTS, user, j] * tables.lanes[OWN, j] + tables.lanes[QUALITY, j]
-        weights, shares, square = load(users, user, tables.wide), load(tables.lanes, SHARES, tables.wide), np.float32(0)
-        eq2 = weights * (load(tables.lanes, OWN, tables.wide) + load(tables.lanes, SHIFTS, tables.wide)) + load(
-            tables.lanes, QUALITY, tables.wide
-        )
+        for j in range(len(narrow)):
+            user_rows[user, 0, j] = users[WEIGHTS, user, j] * eq2_user[j] + quality[j]
+        weights, shares, square = load(users, user, wide), load(tables.class_shares, 0, wide), np.float32(0)
+        eq2 = weights * (load(eq2_user, 0, wide) + load(shifts, 0, wide)) + load(quality, 0, wide)
         for row in range(starts[user], starts[user + 1]):
             here = np.uint64(row)
-            x, presumed = load(tables.features, steps.slot[here], tables.wide), shares * position[here]
-            swing[here] = target[here] - total(x * (weights + presumed)) - calm[here]
-            target[here], square = total(x * (eq2 + presumed)) + calm[here], square + calm[here] ** 2
-        noise[FITTED, user], noise[CALM, user] = squares[user], square
-        noise[LOUDNESS, user] = _shrunk(
-            squares[user] / tables.fitted_noise, starts[user + 1] - starts[user], tables.firmness
-        )
-    return Standing(users, noise, user_rows, mood, target, swing)
+            x, presumed = load(features, timing.slot[here], wide), shares * position[here]
+            mood_effect[here] = target[here] - total(x * (weights + presumed)) - without_mood[here]
+            target[here], square = total(x * (eq2 + presumed)) + without_mood[here], square + without_mood[here] ** 2
+        noise[FITTED, user], noise[WITHOUT_MOOD, user] = squares[user], square
+        noise[NOISE_RATIO, user] = _shrunk(squares[user] / fitted_noise, starts[user + 1] - starts[user], prior_ratings)
+    return UserPosterior(users=users, noise=noise, rows=user_rows, mood=mood, target=target, mood_effect=mood_effect)
 
 
 @step
-def _shrunk(squares: float, count: int, firmness: float) -> float:
-    return (squares + firmness) / (count + firmness)
+def _shrunk(squares: float, count: int, prior_ratings: float) -> float:
+    return (squares + prior_ratings) / (count + prior_ratings)

@@ -1,26 +1,17 @@
 """Holding out users' latest ratings, and scoring them with the code that serves."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from aftertaste.model.data.ratings import Timelines
-from aftertaste.model.kernels.arrays import Floats, Levels
+from aftertaste.model.interface import Model
+from aftertaste.model.kernels.arrays import Floats
 from aftertaste.model.served.model import BayesianModel
 from aftertaste.model.served.terms import TERMS, fit_weights
 
 HELD_USERS = 3_000
 _MOST_HELD, _ONE_IN = 10, 4
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A model fitted on `past` alone, the levels (from 1) that it gave those ratings, and what came next."""
-
-    past: Timelines
-    held: Timelines
-    model: BayesianModel
-    level: Levels
 
 
 def hold_out_latest(timelines: Timelines, users: int = HELD_USERS) -> tuple[Timelines, Timelines]:
@@ -42,9 +33,13 @@ def hold_out_latest(timelines: Timelines, users: int = HELD_USERS) -> tuple[Time
     )
 
 
-def predict_held_out(model: BayesianModel, past: Timelines, held: Timelines) -> Floats:
+def predict_held_out(model: Model, past: Timelines, held: Timelines) -> Floats:
     """Each held rating, from its user's past alone, clipped to the scale."""
-    return _predicted(model, *_parts(model, past, held))
+    predicted = np.empty(len(held), np.float32)
+    for user in np.flatnonzero(held.counts).tolist():
+        rows = slice(held.starts[user], held.starts[user + 1])
+        predicted[rows] = model.predict(model.infer_user(past.history(user)), held.item[rows], held.time[rows])
+    return predicted.clip(model.scale.low, model.scale.high)
 
 
 def weigh_terms(model: BayesianModel, past: Timelines, held: Timelines) -> tuple[BayesianModel, Floats]:
@@ -53,11 +48,11 @@ def weigh_terms(model: BayesianModel, past: Timelines, held: Timelines) -> tuple
     Each half of the users is predicted with weights fitted on the other, so that the error is an honest one.
     """
     eq2, columns = _parts(model, past, held)
-    left = (held.rating - model.to_scale(eq2)) / np.float32(model.knowledge.spread)
+    left = (held.rating - model.to_scale(eq2)) / np.float32(model.parameters.spread)
 
     def weighted(rows: np.ndarray | slice) -> BayesianModel:
         weights = fit_weights(columns[rows], left[rows], model.settings.terms)
-        return replace(model, corrections=replace(model.corrections, weights=weights))
+        return replace(model, corrections=model.corrections._replace(weights=weights))
 
     predicted, odd = np.empty(len(held), np.float32), np.cumsum(held.counts > 0)[held.user] % 2 == 1
     for half in (odd, ~odd):
@@ -69,12 +64,12 @@ def _parts(model: BayesianModel, past: Timelines, held: Timelines) -> tuple[Floa
     """Eq. 2 and the terms, standardised."""
     predicted, columns = np.empty((len(held), 1), np.float32), np.empty((len(held), TERMS), np.float32)
     for user in np.flatnonzero(held.counts).tolist():
-        rows, taste = slice(held.starts[user], held.starts[user + 1]), model.infer_user(past.history(user))
+        rows, state = slice(held.starts[user], held.starts[user + 1]), model.infer_user(past.history(user))
         predicted[rows], columns[rows] = model.explain(
-            taste, held.item[rows], held.time[rows], taste.level, taste.level
+            state, held.item[rows], held.time[rows], state.level, state.level
         )
-    known = model.knowledge
-    return (predicted[:, 0] - known.centre) / known.spread - columns @ model.corrections.weights, columns
+    parameters = model.parameters
+    return (predicted[:, 0] - parameters.centre) / parameters.spread - columns @ model.corrections.weights, columns
 
 
 def _predicted(model: BayesianModel, eq2: Floats, columns: Floats) -> Floats:

@@ -1,125 +1,134 @@
 """Where a fit starts: from nothing, or from an earlier model."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from aftertaste.model.data.ratings import Timelines, drawn
-from aftertaste.model.kernels.arrays import Floats, Halves, Longs, Nums
+from aftertaste.model.kernels.arrays import Doubles, Floats, Longs, Nums
 from aftertaste.model.kernels.jit import kernel
 from aftertaste.model.kernels.rule import ITEM_BIAS, USER_BIAS
 from aftertaste.model.served.layout import Layout
-from aftertaste.model.served.level_prior import LONGEST, Ladder
-from aftertaste.model.served.parameters import Calendar, Items, Knowledge
+from aftertaste.model.served.level_prior import LONGEST, LevelPrior
+from aftertaste.model.served.parameters import Calendar, Items, Parameters
 from aftertaste.model.served.time_features import AGES, NEVER, PERIODS
 from aftertaste.model.settings import Settings, Term
-from aftertaste.model.training.item_priors import ItemPrior, shared_lanes
-from aftertaste.model.training.item_step import curve_basis
-from aftertaste.model.training.item_tables import item_tables
-from aftertaste.model.training.shards import Parts
+from aftertaste.model.training.item_priors import initial_item_prior
+from aftertaste.model.training.item_step import item_tables
+from aftertaste.model.training.shards import Shards
 from aftertaste.model.training.traits import find_traits
-from aftertaste.model.training.user_priors import initial_people
+from aftertaste.model.training.user_priors import INITIAL_NOISE, initial_user_prior
+from aftertaste.model.warm_start import ItemPosterior, ItemPrior, ProgressionTest, WarmStart
 
 _TIMES_SAMPLED = 20_000
 
 
-@dataclass(frozen=True)
-class ItemLanes:
-    """The items' posterior means and variances, and prior means, as far as a later fit needs them. Half precision."""
+@dataclass
+class Estimates:
+    """All that EM changes. The items' arrays are [items + 1, solved columns]."""
 
-    means: Halves
-    doubt: Halves
-    centres: Halves
+    parameters: Parameters
+    item_prior: ItemPrior
+    means: Floats
+    variances: Floats
+    prior_means: Floats
+    trait_lengths: Floats
+    cold_ratings: int
+    test: ProgressionTest
+
+    def warm_start(self) -> WarmStart:
+        layout = self.parameters.layout
+        kept = (
+            self.means[:, : layout.bends.stop],
+            self.variances[:, : layout.shifts.stop],
+            self.prior_means[:, layout.regressed],
+        )
+        items = ItemPosterior(*(np.ascontiguousarray(table, np.float16) for table in kept))
+        return WarmStart(self.item_prior, items, items, self.trait_lengths, self.cold_ratings, self.test)
+
+
+class Totals(NamedTuple):
+    """What both starts need to know of the ratings. The arrays are [items + 1], but for the periods' `edges`."""
+
+    counts: Nums
+    sums: Doubles
+    first_rated: Longs
+    edges: Longs
+    squares: float
+    ratings: int
+    users: int
 
     @classmethod
-    def of(cls, layout: Layout, means: Floats, variances: Floats, centres: Floats) -> ItemLanes:
-        kept = (means[:, : layout.bends.stop], variances[:, : layout.shifts.stop], centres[:, shared_lanes(layout)])
-        return cls(*(np.ascontiguousarray(table, np.float16) for table in kept))
-
-    def unpacked(self, layout: Layout, rows: int) -> tuple[Floats, Floats, Floats]:
-        """For today's items. A new one starts as the unknown item, which is last."""
-        means, variances, centres = np.zeros((3, rows, layout.solved), np.float32)
-        source = np.append(np.minimum(np.arange(rows - 1), len(self.means) - 1), -1)
-        means[:, : layout.bends.stop], variances[:, : layout.shifts.stop] = self.means[source], self.doubt[source]
-        centres[:, shared_lanes(layout)] = self.centres[source]
-        return means, variances, centres
-
-
-@dataclass(frozen=True)
-class Memory:
-    """What a later fit needs besides `Knowledge`, to go on from here."""
-
-    prior: ItemPrior
-    lanes: ItemLanes
-    # The length that each item's traits had before they were scaled to 1.
-    trait_lengths: Floats
-    # How many ratings there were at the last fit from nothing, and at the last test of progression.
-    founded_on: int
-    tested_on: int
-    progression: bool
-    evidence: float
-    # How much of the shifts shows as change within people's own histories.
-    borne_out: float
+    def of(cls, shards: Shards[Timelines]) -> Totals:
+        counts, sums, squares, users = shards.total(_sums)
+        ratings = int(counts.sum())
+        times = np.concatenate(shards.gather(_some_times, ratings))
+        return cls(
+            counts=counts.astype(np.int32),
+            sums=sums,
+            first_rated=np.min(shards.gather(_first_times), axis=0),
+            edges=np.quantile(times, np.arange(1, PERIODS) / PERIODS, method="lower").astype(np.int64),
+            squares=squares[0],
+            ratings=ratings,
+            users=int(users[0]),
+        )
 
 
-def begin(
-    ratings: Parts[Timelines], settings: Settings, start: tuple[Knowledge, Memory] | None
-) -> tuple[Knowledge, Memory, Floats, Floats, int]:
-    """Also gives the items' posterior and prior means, and the number of users."""
-    layout = Layout.of(settings)
-    counts, sums, squares, users = ratings.total(_sums)
-    counts, total = counts.astype(np.int32), int(counts.sum())
-    first_rated = np.min(ratings.gather(_first_times), axis=0)
-    edges = np.quantile(
-        np.concatenate(ratings.gather(_some_times, total)), np.arange(1, PERIODS) / PERIODS, method="lower"
-    ).astype(np.int64)
-    means, variances, centres = np.zeros((3, len(counts), layout.solved), np.float32)
-    earlier_traits = None
-    if start:
-        known, memory = start
-        kept = min(len(counts), len(known.items.counts)) - 1
-        old = known.items.features
-        means, variances, centres = memory.lanes.unpacked(layout, len(counts))
-        earlier_traits = _extended(old[:kept, layout.traits] * memory.trait_lengths[:kept, None], len(counts) - 1)
-    else:
-        centre = sums.sum() / total
-        spread = float(np.sqrt(max(squares[0] / total - centre**2, 0)))
-        spread = spread if spread > 1e-3 * abs(centre) and spread > 0 else 1.0
-        rng, lanes = np.random.default_rng(settings.seed), layout.factors
-        means[:, lanes] = 0.3 * rng.standard_normal(means[:, lanes].shape, np.float32)
-        means[:, ITEM_BIAS] = (sums - counts * centre) / spread / (counts + 3)
-    features, lengths = _describe(ratings, settings, counts, earlier_traits)
-    blank = Items(
-        np.zeros(0, np.float32), np.zeros(0, np.float32), features, np.zeros(0, np.float32), counts, first_rated
+def start_cold(shards: Shards[Timelines], totals: Totals, settings: Settings) -> Estimates:
+    layout, counts = Layout.of(settings), totals.counts
+    centre = float(totals.sums.sum() / totals.ratings)
+    spread = float(np.sqrt(max(totals.squares / totals.ratings - centre**2, 0)))
+    spread = spread if spread > 1e-3 * abs(centre) and spread > 0 else 1.0
+    means, variances, prior_means = np.zeros((3, len(counts), layout.solved), np.float32)
+    rng = np.random.default_rng(settings.seed)
+    means[:, layout.factors] = 0.3 * rng.standard_normal((len(counts), settings.factors), np.float32)
+    means[:, ITEM_BIAS] = (totals.sums - counts * centre) / spread / (counts + 3)
+    features, lengths = _describe(shards, settings, counts, None)
+    level_prior = LevelPrior.initial(settings.levels, settings.classes)
+    level_prior = level_prior.centred(shards.total(_positions, level_prior) / totals.ratings)
+    parameters = Parameters(
+        settings=settings,
+        centre=centre,
+        spread=spread,
+        items=item_tables(layout, _unfitted(totals, features), means, variances, level_prior),
+        calendar=Calendar(totals.edges, np.zeros(PERIODS, np.float32), np.zeros(AGES, np.float32)),
+        user_prior=initial_user_prior(layout, settings.terms),
+        noise=INITIAL_NOISE,
+        level_prior=level_prior,
+        use_emissions=False,
     )
-    if start:
-        known = replace(known, settings=settings, calendar=replace(known.calendar, edges=edges))
-        memory = replace(memory, trait_lengths=lengths)
-    else:
-        calendar = Calendar(edges, np.zeros(PERIODS, np.float32), np.zeros(AGES, np.float32))
-        ladder = Ladder.initial(settings.levels, settings.classes)
-        ladder = ladder.centred(ratings.total(_positions, ladder) / total)
-        known = Knowledge(
-            settings, float(centre), spread, blank, initial_people(layout, settings.terms), calendar, ladder, False
-        )
-        memory = Memory(
-            ItemPrior.initial(layout),
-            ItemLanes.of(layout, means[:1], variances[:1], centres[:1]),
-            lengths,
-            total,
-            -1,
-            False,
-            0.0,
-            1.0,
-        )
-    items = item_tables(layout, blank, means, variances, curve_basis(layout, known.ladder.position))
-    return replace(known, items=items), memory, means, centres, int(users[0])
+    item_prior = initial_item_prior(layout)
+    return Estimates(parameters, item_prior, means, variances, prior_means, lengths, totals.ratings, ProgressionTest())
+
+
+def start_warm(shards: Shards[Timelines], totals: Totals, earlier: Parameters, warm: WarmStart) -> Estimates:
+    """A new item starts as the unknown item, which is last."""
+    layout, rows, stored = earlier.layout, len(totals.counts), warm.items
+    source = np.append(np.minimum(np.arange(rows - 1), len(stored.means) - 1), -1)
+    means, variances, prior_means = np.zeros((3, rows, layout.solved), np.float32)
+    means[:, : layout.bends.stop], variances[:, : layout.shifts.stop] = stored.means[source], stored.variances[source]
+    prior_means[:, layout.regressed] = stored.prior_means[source]
+    kept = min(rows, len(stored.means)) - 1
+    traits = earlier.items.features[:kept, layout.traits] * warm.trait_lengths[:kept, None]
+    features, lengths = _describe(
+        shards, earlier.settings, totals.counts, np.pad(traits, ((0, rows - 1 - kept), (0, 0)))
+    )
+    items = item_tables(layout, _unfitted(totals, features), means, variances, earlier.level_prior)
+    parameters = replace(earlier, items=items, calendar=earlier.calendar._replace(edges=totals.edges))
+    return Estimates(parameters, warm.item_prior, means, variances, prior_means, lengths, warm.cold_ratings, warm.test)
+
+
+def _unfitted(totals: Totals, features: Floats) -> Items:
+    """The items' tables, but for those that `item_tables` fills."""
+    none = np.zeros(0, np.float32)
+    return Items(none, none, features, none, totals.counts, totals.first_rated)
 
 
 def _describe(
-    ratings: Parts[Timelines], settings: Settings, counts: Nums, earlier: Floats | None
+    ratings: Shards[Timelines], settings: Settings, counts: Nums, earlier: Floats | None
 ) -> tuple[Floats, Floats]:
-    """The features that ratings' values play no part in, and the traits' lengths."""
+    """The features that ratings' values play no shard in, and the traits' lengths."""
     layout = Layout.of(settings)
     features, lengths = np.zeros((len(counts), layout.wide), np.float32), np.zeros(len(counts), np.float32)
     popularity = np.log1p(counts)
@@ -133,26 +142,22 @@ def _describe(
     return features, lengths
 
 
-def _extended(table: Floats, rows: int) -> Floats:
-    return np.pad(table, ((0, rows - len(table)), (0, 0)))
-
-
-def _sums(part: Timelines) -> np.ndarray:
+def _sums(shard: Timelines) -> np.ndarray:
     """Counts and sums by item; then, in the first column, the sum of squares and the number of users."""
-    sums = np.zeros((4, part.items + 1))
-    sums[:2, :-1] = np.diff(part.by_item[0]), part.item_sums
-    sums[2:, 0] = np.einsum("i,i", part.rating, part.rating, dtype=np.float64), np.count_nonzero(part.counts)
+    sums = np.zeros((4, shard.items + 1))
+    sums[:2, :-1] = np.diff(shard.by_item[0]), shard.item_sums
+    sums[2:, 0] = np.einsum("i,i", shard.rating, shard.rating, dtype=np.float64), np.count_nonzero(shard.counts)
     return sums
 
 
-def _positions(part: Timelines, ladder: Ladder) -> float:
+def _positions(shard: Timelines, prior: LevelPrior) -> float:
     """The sum over the ratings of the position expected there."""
-    return float(np.append(0, ladder.expected.cumsum())[np.minimum(part.counts, LONGEST)].sum())
+    return float(np.append(0, prior.mean_position.cumsum())[np.minimum(shard.counts, LONGEST)].sum())
 
 
-def _first_times(part: Timelines) -> Longs:
-    first = np.full(part.items + 1, NEVER)
-    _lower(first, part.item, part.time)
+def _first_times(shard: Timelines) -> Longs:
+    first = np.full(shard.items + 1, NEVER)
+    _lower(first, shard.item, shard.time)
     return first
 
 
@@ -162,7 +167,7 @@ def _lower(first: Longs, item: Nums, time: Longs) -> None:
         first[np.uint32(item[row])] = min(first[np.uint32(item[row])], time[row])
 
 
-def _some_times(part: Timelines, total: int) -> Longs:
-    """About `_TIMES_SAMPLED` in all the parts together."""
-    times: Longs = part.time[drawn(part.time, part.item, _TIMES_SAMPLED / total)]
+def _some_times(shard: Timelines, total: int) -> Longs:
+    """About `_TIMES_SAMPLED` in all the shards together."""
+    times: Longs = shard.time[drawn(shard.time, shard.item, _TIMES_SAMPLED / total)]
     return times

@@ -13,7 +13,8 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from aftertaste.model.data.tags import Matrix, Tags
-from aftertaste.model.kernels.arrays import Floats, Longs
+from aftertaste.model.kernels.arrays import Bools, Floats, Longs
+from aftertaste.model.kernels.solver import PINNED
 
 # The groups of effects. The intercept's variance is fixed.
 INTERCEPT, GENERAL, TRAITS, CATEGORIES, WORDS = range(5)
@@ -50,43 +51,45 @@ class Design:
     def collect(self, values: Floats) -> Floats:
         return np.concatenate([values @ self.dense, self.by_tag @ values])
 
-    def variance(self, doubt: Floats) -> Floats:
+    def variance(self, effect_variances: Floats) -> Floats:
         """The variance of `explain`, given independent variances of the effects."""
         split = self.dense.shape[1]
-        variance: Floats = np.square(self.dense) @ doubt[:split] + self.tags.power(2) @ doubt[split:]
+        variance: Floats = (
+            np.square(self.dense) @ effect_variances[:split] + self.tags.power(2) @ effect_variances[split:]
+        )
         return variance
 
 
 @dataclass(frozen=True)
-class Shared:
+class Regression:
     """The effects, their posterior variances, and the groups' prior variances."""
 
     design: Design
     effects: Floats
-    doubt: Floats
-    variances: Floats
+    effect_variances: Floats
+    group_variances: Floats
 
 
-def share(design: Design, evidence: Floats, weight: Floats, variances: Floats, start: Floats | None) -> Shared:
+def regress(design: Design, evidence: Floats, weight: Floats, variances: Floats, start: Floats | None) -> Regression:
     """Ridge regression of `evidence`, by conjugate gradients, and the groups' next variances."""
     ridge = 1 / variances[design.group]
     seen = np.concatenate(
         [np.einsum("i,ij,ij->j", weight, design.dense, design.dense), design.by_tag.power(2) @ weight]
     )
-    size, doubt = len(ridge), 1 / (seen + ridge)
+    size, effect_variances = len(ridge), 1 / (seen + ridge)
     system = LinearOperator(
         (size, size), lambda x: design.collect(weight * design.explain(x)) + ridge * x, dtype=np.float32
     )
-    rough = LinearOperator((size, size), lambda x: doubt * x, dtype=np.float32)
+    rough = LinearOperator((size, size), lambda x: effect_variances * x, dtype=np.float32)
     # Later rounds go on from here, so a few steps are enough once there is a start.
     effects, _ = cg(
         system, design.collect(weight * evidence), start, rtol=1e-4, maxiter=30 if start is None else 8, M=rough
     )
     squares = np.bincount(design.group, effects**2, GROUPS)
-    freedom = np.bincount(design.group, seen * doubt, GROUPS)
+    freedom = np.bincount(design.group, seen * effect_variances, GROUPS)
     learned = next_variance(squares, freedom, variances)
     learned[INTERCEPT] = variances[INTERCEPT]
-    return Shared(design, effects.astype(np.float32), doubt, learned)
+    return Regression(design, effects.astype(np.float32), effect_variances, learned)
 
 
 def next_variance(squares: np.ndarray, freedom: np.ndarray, variance: Floats) -> Floats:
@@ -95,3 +98,8 @@ def next_variance(squares: np.ndarray, freedom: np.ndarray, variance: Floats) ->
         np.float32
     )
     return learned
+
+
+def is_free(variance: Floats) -> Bools:
+    """Which columns are fitted. The others are pinned to their prior mean by a variance of almost nothing."""
+    return variance > 10 / PINNED

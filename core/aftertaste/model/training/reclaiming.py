@@ -1,7 +1,7 @@
 """Taking back from the factors what belongs to the levels.
 
 A fit's first rounds hold levels to their prior. Where many people join with experience, a factor meanwhile learns how
-far up the ladder each one stands, and EM never undoes that: levels then only count ratings, and shifts stay tiny.
+high each one's level is, and EM never undoes that: levels then only count ratings, and shifts stay tiny.
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ _LEAST_SHARE, _LEAST_EFFECT = 0.05, 0.05
 def reclaim(factors: Floats, shift: Floats, counts: Nums, user_variance: Floats) -> float:
     """Remove from the items' `factors`, in place, the one direction that resembles their `shift`.
 
-    Returns the variance among users that it held, in squared spans of the ladder, or 0 if there is no such direction.
+    Returns the variance among users that it held, in squared spans of the levels, or 0 if there is no such direction.
     """
     weight = counts / counts.sum()
     centred, target = factors - weight @ factors, shift - weight @ shift

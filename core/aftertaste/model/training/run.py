@@ -1,34 +1,36 @@
 """One night's training: a trial with the latest ratings held out, then the model of all of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from aftertaste.errors import AftertasteError
 from aftertaste.model.data.categories import Categories
 from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.data.scale import Scale
+from aftertaste.model.data.tags import Tags
 from aftertaste.model.interface import Paths
 from aftertaste.model.kernels.arrays import Floats
 from aftertaste.model.kernels.sweeps import Penalties
-from aftertaste.model.paper.tuning import held_out_error, tune
+from aftertaste.model.paper.fitter import Choice, Fitter
+from aftertaste.model.paper.tuning import Tuner, factor_unit, latest_error
 from aftertaste.model.ranking.fitting import HeldOut, fit_ranker
 from aftertaste.model.served.model import BayesianModel
-from aftertaste.model.settings import Settings
+from aftertaste.model.settings import ModelKind, Settings, Term
 from aftertaste.model.snapshot import Snapshot
-from aftertaste.model.training.em import COLD_ROUNDS
-from aftertaste.model.training.fitter import Fitter
-from aftertaste.model.training.holdout import Trial, hold_out_latest, weigh_terms
-from aftertaste.model.training.shards import Here, Scatter
+from aftertaste.model.training import em
+from aftertaste.model.training.export import export_model
+from aftertaste.model.training.fitters import Job, Progress, Split, fit_bayesian, fit_printed
+from aftertaste.model.training.holdout import hold_out_latest
+from aftertaste.model.training.shards import LocalShard, Scatter
+from aftertaste.model.warm_start import WarmStart
 
-Progress = Callable[[str, float], None]
-
+LEAST_RATINGS = 2
 _LEAST_HELD = 50
-# The most rounds when going on from last night's model, and from tonight's trial.
-_WARM_ROUNDS, _ROUNDS_AFTER_TRIAL = 8, 6
-# A warm start gets one round, and one more for each such share of the ratings that is new.
-_NEWS_PER_ROUND = 0.005
+_BASELINE_ROUNDS = 4
+_UNTUNED = Penalties(smooth=0.0, bias=0.0, factor=0.0)
 # A warm start cannot grow a factor that an earlier, smaller community gave no sign of.
 _GROWTH_TO_START_AFRESH = 1.25
 
@@ -67,49 +69,35 @@ def train(
     previous: Snapshot | None = None,
     progress: Progress | None = None,
     names: Sequence[str] | None = None,
-    scatter: Scatter = Here,
+    scatter: Scatter = LocalShard,
 ) -> Training:
     """`previous` is a warm start, used if it suits. `progress` hears the stage and the share of the work done."""
+    _require_ratings(timelines)
     report = progress or (lambda stage, done: None)
-    previous = previous if previous and _suits(previous.model, timelines, scale, settings) else None
-    fitter, (past, held) = Fitter(categories, names, scale, settings, scatter), hold_out_latest(timelines)
-    start, rounds = (previous.model, _warm_rounds(previous.model, timelines)) if previous else (None, COLD_ROUNDS)
-    baseline = previous.baseline if previous else Penalties(smooth=0.0, bias=0.0, factor=0.0)
-    trial, validation, trial_rounds = None, None, 0
+    job = Job(timelines, categories, _tags(categories, names, settings), scale, settings, scatter, report)
+    start = _warm_start(previous, job)
+    baseline, ranker = (previous.baseline, previous.ranker) if previous and start else (_UNTUNED, None)
+    past, held = hold_out_latest(timelines)
+    split, flat_mse, validation, held_out = None, 0.0, None, None
     # BLAS's own threads would fight the pool's, and make sums depend on their number.
     with threadpool_limits(1):
         if len(held) >= _LEAST_HELD:
             report("fitting the flat baseline", 0.0)
-            baseline = baseline if baseline.bias else tune(past, held, scale, "lf", settings)
-            flat_mse = held_out_error(past, held, scale, "lf", baseline, settings)
-            fitter.penalties = tune(past, held, scale, "d", settings) if settings.plain else None
-            blind = (
-                replace(previous.model, memory=replace(previous.model.memory, lanes=previous.trial))
-                if previous
-                else None
-            )
-            tried = fitter.fit(
-                past, blind, rounds, _stage(report, "fitting without the latest ratings", 0.1, 0.6), retest=not previous
-            )
-            report("validating", 0.6)
-            model, predicted = weigh_terms(tried.model, past, held)
-            trial, validation = Trial(past, held, model, tried.level), Validation.of(predicted - held.rating, flat_mse)
-            if not previous:
-                start, rounds, trial_rounds = model, _ROUNDS_AFTER_TRIAL, tried.rounds
-        final = fitter.fit(timelines, start, rounds, _stage(report, "fitting all the ratings", 0.65, 0.85))
-        weights = (trial or final).model.corrections.weights
-        model = replace(final.model, corrections=replace(final.model.corrections, weights=weights))
+            flat, flat_mse = _flat_baseline(job, past, held, baseline)
+            split, baseline = Split(past, held, flat), flat.penalties
+        fitted = fit_printed(job, split) if settings.model == ModelKind.PAPER else fit_bayesian(job, split, start)
+        if fitted.trial:
+            validation = Validation.of(fitted.trial.predicted - held.rating, flat_mse)
+            held_out = HeldOut(fitted.trial.model, past, held)
         report("finding everyone's level", 0.85)
-        paths = model.infer_all(timelines)
+        paths = fitted.model.infer_all(timelines)
         report("fitting the ranking", 0.9)
-        earlier = previous.ranker if previous else None
-        held_out = HeldOut(trial.model, past, held) if trial else None
         ranker = fit_ranker(
-            timelines, categories, paths.level, settings.levels, held_out, earlier, settings.threads, tags=fitter.tags
+            timelines, categories, paths.level, settings.levels, held_out, ranker, settings.threads, tags=job.tags
         )
     report("done", 1.0)
-    snapshot = Snapshot(model, ranker, baseline, (trial or final).model.memory.lanes)
-    return Training(snapshot, paths, validation, trial_rounds + final.rounds, final.converged)
+    snapshot = Snapshot(fitted.model, ranker, baseline, fitted.warm_start)
+    return Training(snapshot, paths, validation, fitted.rounds, fitted.converged)
 
 
 def fit_model(
@@ -118,24 +106,40 @@ def fit_model(
     scale: Scale,
     settings: Settings = Settings(),  # noqa: B008 (frozen)
     names: Sequence[str] | None = None,
-    rounds: int = COLD_ROUNDS,
+    rounds: int = em.COLD_ROUNDS,
 ) -> tuple[BayesianModel, Paths]:
-    """For analysis: one fit with no validation or ranking, whose levels follow the ratings even where that is noise."""
+    """For analysis: one fit of the default model, whose levels follow the ratings even where that is noise."""
+    _require_ratings(timelines)
+    shards, plan = LocalShard(timelines, settings.threads), em.Plan(rounds, force_emissions=True)
     with threadpool_limits(1):
-        model = Fitter(categories, names, scale, settings, Here).fit(timelines, None, rounds, always_listen=True).model
+        model = export_model(em.fit(shards, _tags(categories, names, settings), settings, plan), categories, scale)
         return model, model.infer_all(timelines)
 
 
-def _stage(report: Progress, name: str, start: float, stop: float) -> Callable[[float], None]:
-    return lambda done: report(name, start + (stop - start) * done)
+def _require_ratings(timelines: Timelines) -> None:
+    if len(timelines) < LEAST_RATINGS:
+        raise AftertasteError(
+            f"Training needs at least {LEAST_RATINGS} ratings, and there are {len(timelines)}. Import or post some."
+        )
 
 
-def _warm_rounds(model: BayesianModel, timelines: Timelines) -> int:
-    news = abs(len(timelines) - int(model.counts.sum())) / len(timelines)
-    return min(1 + int(news / _NEWS_PER_ROUND), _WARM_ROUNDS)
+def _tags(categories: Categories, names: Sequence[str] | None, settings: Settings) -> Tags:
+    tagged = categories if Term.CATEGORIES in settings.terms else Categories.none(categories.items)
+    return Tags.of(tagged, names if Term.WORDS in settings.terms else None)
 
 
-def _suits(model: BayesianModel, timelines: Timelines, scale: Scale, settings: Settings) -> bool:
-    growth = len(timelines) / model.memory.founded_on
-    alike = replace(model.settings, threads=settings.threads) == settings and model.scale == scale
-    return alike and not settings.plain and 1 / _GROWTH_TO_START_AFRESH < growth < _GROWTH_TO_START_AFRESH
+def _flat_baseline(job: Job, past: Timelines, held: Timelines, penalties: Penalties) -> tuple[Choice, float]:
+    """The flat model, tuned unless an earlier run has done that, and its error."""
+    tuner = Tuner(Fitter(past, job.settings, rounds=_BASELINE_ROUNDS), latest_error(past, held, job.scale))
+    flat = tuner.flat(factor_unit(past)) if penalties == _UNTUNED else Choice("lf", penalties)
+    return flat, tuner.error(flat)
+
+
+def _warm_start(previous: Snapshot | None, job: Job) -> tuple[BayesianModel, WarmStart] | None:
+    """What to go on from, if the settings are the same and the community is of much the same size."""
+    if previous is None or previous.warm_start is None or not isinstance(previous.model, BayesianModel):
+        return None
+    model, growth = previous.model, len(job.timelines) / previous.warm_start.cold_ratings
+    alike = replace(model.settings, threads=job.settings.threads) == job.settings and model.scale == job.scale
+    suits = alike and 1 / _GROWTH_TO_START_AFRESH < growth < _GROWTH_TO_START_AFRESH
+    return (model, previous.warm_start) if suits else None

@@ -11,14 +11,16 @@ from aftertaste.model.data.ratings import Timelines, local
 from aftertaste.model.kernels.arrays import Floats, Nums
 from aftertaste.model.kernels.jit import spread
 from aftertaste.model.served.layout import DESCRIBING
-from aftertaste.model.training.shards import Parts
+from aftertaste.model.training.shards import Shards
 
 _DAMPING = 5
 _COLD_ROUNDS = 8
 _TRAITS = DESCRIBING - 1
 
 
-def find_traits(parts: Parts[Timelines], counts: Nums, seed: int, start: Floats | None, threads: int | None) -> Floats:
+def find_traits(
+    shards: Shards[Timelines], counts: Nums, seed: int, start: Floats | None, threads: int | None
+) -> Floats:
     """[items, traits] by subspace iteration. From a `start` it takes one step, and keeps the axes as they were."""
     damp = ((counts + _DAMPING) ** -0.5).astype(np.float32)[:, None]
     # The very first singular vector says only how popular an item is.
@@ -29,7 +31,7 @@ def find_traits(parts: Parts[Timelines], counts: Nums, seed: int, start: Floats 
     )
     for _ in range(_COLD_ROUNDS if start is None else 1):
         vectors = _orthonormal(vectors - popular @ (popular.T @ vectors))
-        vectors = parts.total(_through_raters, vectors * damp, threads) * damp
+        vectors = shards.total(_through_raters, vectors * damp, threads) * damp
     vectors -= popular @ (popular.T @ vectors)
     if start is None:
         vectors = vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1]
@@ -45,9 +47,9 @@ def _orthonormal(vectors: Floats) -> Floats:
     return result
 
 
-def _through_raters(part: Timelines, vectors: Floats, threads: int | None) -> Floats:
+def _through_raters(shard: Timelines, vectors: Floats, threads: int | None) -> Floats:
     """For each item, the sum over its raters of the damped sum of their items' vectors."""
-    ones = np.ones(len(part), np.float32)
+    ones = np.ones(len(shard), np.float32)
 
     def summed(starts: np.ndarray, columns: Nums, table: Floats) -> Floats:
         def job(first: int, last: int) -> Floats:
@@ -57,5 +59,5 @@ def _through_raters(part: Timelines, vectors: Floats, threads: int | None) -> Fl
 
         return np.concatenate(spread(job, starts, threads))
 
-    tastes = summed(part.starts, part.item, vectors) / (part.counts + _DAMPING).astype(np.float32)[:, None]
-    return summed(part.by_item[0], part.raters, tastes)
+    tastes = summed(shard.starts, shard.item, vectors) / (shard.counts + _DAMPING).astype(np.float32)[:, None]
+    return summed(shard.by_item[0], shard.raters, tastes)
