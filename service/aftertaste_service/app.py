@@ -16,6 +16,7 @@ from aftertaste.settings import Config
 from aftertaste_service.dashboard.routes import mount as mount_dashboard
 from aftertaste_service.http.direct import Shortcut
 from aftertaste_service.http.logs import RequestLog
+from aftertaste_service.http.metrics import Metrics
 from aftertaste_service.http.middleware import Observe, OwnSiteOnly
 from aftertaste_service.http.problems import ProblemDocument, handle_problems
 from aftertaste_service.http.replies import unpack_examples
@@ -113,7 +114,7 @@ def create_app(
         telemetry={"tracing": False, "metrics": False, "logs": False},  # its spans would hold users' ids
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.service = state
+    app.state.service, app.state.metrics = state, Metrics()
     handle_problems(app)
     for router in ROUTERS:
         app.include_router(router)
@@ -129,5 +130,5 @@ def create_app(
             allow_headers=["Authorization", "X-Request-ID"],
             expose_headers=["X-Request-ID"],
         )
-    app.add_middleware(Observe, requests=requests, metrics=state.metrics)
+    app.add_middleware(Observe, requests=requests, metrics=app.state.metrics)
     return app

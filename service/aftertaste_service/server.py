@@ -17,6 +17,7 @@ from aftertaste.errors import AftertasteError
 from aftertaste.settings import Config, load_config
 from aftertaste_service.http.logs import configuration
 from aftertaste_service.http.metrics import FOLDER_VARIABLE
+lazy from aftertaste_service.app import create_app
 
 _GRACE_SECONDS = 20
 # Longer than load balancers keep an idle connection, so that they never reuse one that is being closed.
@@ -85,8 +86,6 @@ def _shared_folder() -> TemporaryDirectory[str]:
 
 
 def _create(settings: Config, demo: bool, shared_folder: Path | None, when_ready: Callable[[], None]) -> ASGIApp:
-    from aftertaste_service.app import create_app
-
     def ready() -> None:
         # What exists by now, numba's compiler above all, would otherwise make each full collection a long pause.
         gc.freeze()

@@ -10,7 +10,7 @@ from aftertaste.simulation.tables import write_files
 from aftertaste.store.errors import DamagedSnapshot
 from aftertaste.store.keys import create_key, revoke_key
 from aftertaste.store.runs import list_runs
-from aftertaste_service.live.model import Release
+from aftertaste.queries.engine import Release
 from aftertaste_trainer.scheduler import running_schedule
 from tests.dashboard.browsing import hosted
 from tests.service.deployment import KEY, path, small_community, train_once

@@ -11,10 +11,11 @@ import numpy as np
 
 from aftertaste.errors import AftertasteError
 from aftertaste.files.writing import draft_of
-from aftertaste.library.site import Items, Users
+from aftertaste.library.users import Users
 from aftertaste.model.data.ratings import History
 from aftertaste.model.outlook.forecasts import Outlook
 from aftertaste.model.snapshot import FORMAT_VERSION, Snapshot
+from aftertaste.queries.catalogue import Catalogue
 
 _ARCHIVE_VERSION = 1
 _SNAPSHOT = "snapshot."
@@ -26,7 +27,7 @@ class Fitted:
 
     snapshot: Snapshot
     outlook: Outlook
-    items: Items
+    catalogue: Catalogue
     users: Users
     training: dict[str, Any]
 
@@ -35,15 +36,15 @@ def write_archive(path: Path, fitted: Fitted) -> None:
     header = {
         "archive_version": _ARCHIVE_VERSION,
         "snapshot_version": FORMAT_VERSION,
-        "item_ids": fitted.items.ids,
-        "item_names": fitted.items.names,
+        "item_ids": fitted.catalogue.ids,
+        "item_names": fitted.catalogue.names,
         "user_ids": fitted.users.ids,
         "outlook": fitted.outlook.to_json(),
         "training": fitted.training,
     }
     arrays: dict[str, Any] = {
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
-        "hidden": fitted.items.hidden,
+        "hidden": ~fitted.catalogue.visible,
         "starts": fitted.users.starts,
         **fitted.users.ratings._asdict(),
         **{_SNAPSHOT + name: array for name, array in fitted.snapshot.to_arrays().items()},
@@ -60,7 +61,7 @@ def read_archive(path: Path) -> Fitted:
                 raise AftertasteError(f"{path} was saved by a newer release of Aftertaste. Upgrade to open it.")
             names = [name for name in archive if name.startswith(_SNAPSHOT)]
             snapshot = Snapshot.from_arrays({name.removeprefix(_SNAPSHOT): archive[name] for name in names})
-            items = Items(header["item_ids"], header["item_names"], archive["hidden"], snapshot.model.categories)
+            items = Catalogue.of(header["item_ids"], header["item_names"], archive["hidden"], snapshot.model.categories)
             users = Users(header["user_ids"], archive["starts"], History(*(archive[name] for name in History._fields)))
             return Fitted(snapshot, Outlook.from_json(header["outlook"]), items, users, header["training"])
     except OSError as error:

@@ -13,13 +13,14 @@ from aftertaste.files.parse.times import DateOrder
 from aftertaste.library.archive import Fitted
 from aftertaste.library.frames import Frames, kind_of
 from aftertaste.library.recommender import Recommender
-from aftertaste.library.site import Items, Users
+from aftertaste.library.users import Users
 from aftertaste.model.data.categories import Categories
 from aftertaste.model.data.ratings import History, Timelines, group
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.outlook.fitting import fit_outlook
 from aftertaste.model.settings import Settings
 from aftertaste.model.training.run import train
+from aftertaste.queries.catalogue import Catalogue
 
 
 def fit(
@@ -94,8 +95,7 @@ def fit(
             **{name: float(getattr(check, name)) for name in ("mse", "flat_mse", "se")},
         },
     }
-    shown = [name or item for name, item in zip(names, loaded.item_ids, strict=True)]
-    catalogue = Items(loaded.item_ids, shown, loaded.hidden, categories)
+    catalogue = Catalogue.of(loaded.item_ids, names, loaded.hidden, categories)
     return Recommender(Fitted(training.snapshot, outlook, catalogue, _users(loaded, rows), report), kind)
 
 

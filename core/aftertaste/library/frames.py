@@ -1,16 +1,20 @@
 """Results come back as the kind of data frame that went in."""
 
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping
+from functools import cache
+from itertools import batched
+from typing import Any, Literal, get_type_hints
 
-import numpy as np
 import polars as pl
+lazy import pandas as pd  # needed only by those who ask for its frames
 
 from aftertaste.errors import AftertasteError
-from aftertaste.model.kernels.arrays import Longs
 
-Frames = Literal["pandas", "polars"]
+type Frames = Literal["pandas", "polars"]
 # A pandas or a polars data frame.
-Frame = Any
+type Frame = Any
+
+_ROWS_AT_ONCE = 50_000  # as dicts, rows take many times the memory
 
 
 def kind_of(source: object, asked: Frames | None = None) -> Frames:
@@ -22,7 +26,6 @@ def kind_of(source: object, asked: Frames | None = None) -> Frames:
 def as_kind(frame: pl.DataFrame, kind: Frames) -> Frame:
     if kind == "polars":
         return frame
-    import pandas as pd
 
     def convert(column: pl.Series) -> Any:
         """Polars' own conversion needs pyarrow."""
@@ -33,5 +36,16 @@ def as_kind(frame: pl.DataFrame, kind: Frames) -> Frame:
     return pd.DataFrame({column.name: convert(column) for column in frame})
 
 
-def instants(times: Longs) -> pl.Series:
-    return pl.Series(np.asarray(times)).cast(pl.Datetime("ms", "UTC"))
+def table(rows: Iterable[Mapping[str, Any]], kind: type) -> pl.DataFrame:
+    """Rows of a TypedDict, whose fields give the columns their types even when there are no rows."""
+    schema = _schema(kind)
+    parts = [
+        pl.DataFrame([pl.Series(name, [row[name] for row in part], dtype) for name, dtype in schema.items()])
+        for part in batched(rows, _ROWS_AT_ONCE, strict=False)
+    ]
+    return pl.concat(parts) if parts else schema.to_frame()
+
+
+@cache
+def _schema(kind: type) -> pl.Schema:
+    return pl.Schema(get_type_hints(kind))

@@ -1,7 +1,7 @@
-"""What a question to the library brings: a moment, a newcomer's ratings, or pairs to predict."""
+"""What a question to the library brings: ids, a moment, a newcomer's ratings, or pairs to predict."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import date, datetime
 from numbers import Real
@@ -14,12 +14,23 @@ from aftertaste.errors import AftertasteError
 from aftertaste.files.formats.detect import open_table
 from aftertaste.files.parse.columns import RATING_ROLES, match_columns, vocabulary
 from aftertaste.files.parse.times import parse_times
-from aftertaste.library.site import Items, id_text
 from aftertaste.model.data.ratings import History
 from aftertaste.model.data.scale import Scale
+from aftertaste.queries.catalogue import Catalogue
 from aftertaste.values import parse_time
 
-Moment = str | int | float | date | np.datetime64 | None
+type Moment = str | int | float | date | np.datetime64 | None
+
+
+def id_text(value: object) -> str:
+    """Ids are text, and a number stands for the text that it would have in a data frame: 7 and 7.0 for "7"."""
+    return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
+
+
+def listed(values: object) -> list[str]:
+    """One id or name, or several."""
+    several = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    return [id_text(value) for value in several]
 
 
 def milliseconds(at: Moment) -> int | None:
@@ -50,7 +61,7 @@ def read_columns(
     return frame
 
 
-def given_history(ratings: Any, items: Items, scale: Scale, moment: int) -> History:
+def given_history(ratings: Any, catalogue: Catalogue, scale: Scale, moment: int) -> History:
     """From {item: rating} or a data frame. Without times, the ratings count as just made, in the order given."""
     times = None
     if hasattr(ratings, "columns"):
@@ -67,7 +78,7 @@ def given_history(ratings: Any, items: Items, scale: Scale, moment: int) -> Hist
         if isinstance(value, bool) or not isinstance(value, Real) or float(value) not in scale:
             raise AftertasteError(f"The rating of {item!r} must be a number on the scale {scale}; got {value!r}.")
 
-    nums = items.nums(ids)
+    nums = catalogue.nums(listed(ids))
     if not (known := nums >= 0).all():
         unknown = f"{(~known).sum():,} item(s) that the model does not have, such as {ids[known.argmin()]!r}"
         warnings.warn(f"Ignored {unknown}.", stacklevel=4)

@@ -1,11 +1,11 @@
-"""Questions to a fitted model. Each makes the same calls to the model and the ranker as its route in the service."""
+"""Questions to a fitted model. The answers are those of `queries`, as data frames."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field, fields, replace
+from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 from uuid import UUID
 
 import numpy as np
@@ -13,15 +13,25 @@ import polars as pl
 
 from aftertaste.errors import AftertasteError
 from aftertaste.library.archive import Fitted, read_archive, write_archive
-from aftertaste.library.frames import Frame, Frames, as_kind, instants, kind_of
-from aftertaste.library.inputs import Moment, given_history, milliseconds, read_columns
-from aftertaste.library.site import Users, id_text, listed
+from aftertaste.library.frames import Frame, Frames, as_kind, kind_of, table
+from aftertaste.library.inputs import Moment, given_history, id_text, listed, milliseconds, read_columns
+from aftertaste.library.users import Users
 from aftertaste.model.interface import UserState
-from aftertaste.model.kernels.arrays import Doubles, Floats, Nums
-from aftertaste.model.ranking import growth
-from aftertaste.model.ranking.query import Query, Ranked
-from aftertaste.model.ranking.reasons import word_reasons
+from aftertaste.queries import lists, tastes
+from aftertaste.queries.engine import Engine, Release
+from aftertaste.queries.experience import experience, timeline
+from aftertaste.queries.lists import ChartEntry, Filters, Prospect, Recommendation, SimilarItem
+from aftertaste.queries.predictions import curves, predict
+from aftertaste.queries.tastes import AcquiredTaste, CategoryShift, Direction
 from aftertaste.values import now
+
+_TIME = pl.Datetime("ms", "UTC")
+_TRAJECTORY = pl.Schema({"level": pl.Int64(), "from": _TIME, "to": _TIME, "ratings": pl.Int64()})
+
+
+class _UsersRecommendation(Recommendation):
+    user: str
+    rank: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +64,8 @@ class Recommender:
 
     def __init__(self, fitted: Fitted, frames: Frames = "polars") -> None:
         self._fitted, self._frames = fitted, frames
-        self._model, self._ranker, self._items = fitted.snapshot.model, fitted.snapshot.ranker, fitted.items
+        self._model, self._catalogue = fitted.snapshot.model, fitted.catalogue
+        self._engine = Engine(Release(0, fitted.snapshot, fitted.outlook), self._model, self._catalogue)
 
     def __repr__(self) -> str:
         model, check = self._model, self.training["validation"]
@@ -90,45 +101,43 @@ class Recommender:
         """
         if level is not None and level not in range(1, self._model.levels + 1):
             raise AftertasteError(f"level must be from 1 to {self._model.levels}; got {level}.")
-        query = self._query(limit, category, exclude_category)._replace(
-            exclude=None if exclude is None else self._items.nums(exclude),
-            candidates=None if candidates is None else self._items.nums(candidates),
+        filters = self._filters(category, exclude_category)._replace(
+            exclude=() if exclude is None else listed(exclude),
+            candidates=None if candidates is None else listed(candidates),
             min_rating=min_rating,
             level=None if level is None else int(level),
             variety=variety,
         )
         cut, moment = _moments(at)
-        taste = self._taste(user, cut)
-        source = "personal" if len(taste.history.item) else "popular"
-        listing = self._listing(self._ranker.recommend(self._model, taste, moment, query))
-        return self._frame(listing.with_columns(source=pl.repeat(source, pl.len())))
+        state = self._user_state(user, cut)
+        rows = table(lists.recommend(self._engine, state, moment, self._limit(limit), filters).top(), Recommendation)
+        source = "personal" if len(state.history.item) else "popular"
+        return self._frame(rows.with_columns(source=pl.repeat(source, pl.len())))
 
     def recommend_all(
         self, users: Any = None, limit: int | None = 10, *, at: Moment = None, category: Any = None
     ) -> Frame:
         """The lists of many users, or of everyone, in one frame."""
         ids = self._fitted.users.ids if users is None else listed(users)
-        query, (cut, moment) = self._query(limit, category), _moments(at)
-        # One list more than is asked for gives the columns their types when there are no users.
-        tastes = (self._taste(user, cut) for user in [*ids, {}])
-        lists = [self._ranker.recommend(self._model, taste, moment, query) for taste in tastes]
-        lengths = np.array([len(each.item) for each in lists[:-1]], np.int64)
-        owner = np.repeat(np.arange(len(ids)), lengths)
-        together = Ranked(*(np.concatenate(column)[: len(owner)] for column in zip(*lists, strict=True)))
-        rank = 1 + np.arange(len(owner)) - (lengths.cumsum() - lengths)[owner]
-        whose = pl.DataFrame({"user": pl.Series(ids, dtype=pl.String).gather(owner), "rank": rank})
-        return self._frame(whose.hstack(self._listing(together)))
+        limit, filters, (cut, moment) = self._limit(limit), self._filters(category), _moments(at)
+        rows = (
+            {"user": user, "rank": rank, **row}
+            for user in ids
+            for rank, row in enumerate(
+                lists.recommend(self._engine, self._user_state(user, cut), moment, limit, filters).top(), 1
+            )
+        )
+        return self._frame(table(rows, _UsersRecommendation).select("user", "rank", pl.exclude("user", "rank")))
 
     def predict(self, user: Any, items: Any, *, at: Moment = None) -> Frame:
         """Their predicted rating of each item, now and at every level. `known` is False for a fallback."""
         ids, (cut, moment) = listed(items), _moments(at)
-        taste, nums = self._taste(user, cut), self._items.nums(ids)
-        by_level = self._clip(self._model.by_level(taste, nums, moment))
+        rating, by_level, known = predict(self._engine, self._user_state(user, cut), self._catalogue.nums(ids), moment)
         return self._frame(
             {
                 "item": pl.Series(ids, dtype=pl.String),
-                "predicted_rating": by_level[:, taste.level - 1],
-                "known": self._model.known(nums) & (len(taste.history.item) > 0),
+                "predicted_rating": rating,
+                "known": known,
                 **{f"level_{level}": column for level, column in enumerate(by_level.T, 1)},
             }
         )
@@ -137,55 +146,40 @@ class Recommender:
         """A prediction for each row of a frame or file with a user and an item column, in the same order."""
         asked, (cut, moment) = read_columns(pairs, ["user", "item"], [], columns), _moments(at)
         distinct = asked["item"].unique()
-        nums = asked["item"].replace_strict(distinct, self._items.nums(distinct)).to_numpy().astype(np.int32)
-        predicted, known = np.empty(len(asked), np.float32), self._model.known(nums)
+        nums = (
+            asked["item"].replace_strict(distinct, self._catalogue.nums(listed(distinct))).to_numpy().astype(np.int32)
+        )
+        predicted, known = np.empty(len(asked)), np.empty(len(asked), np.bool_)
         for user, rows in asked.with_row_index().group_by("user").agg("index").iter_rows():
-            taste, rows = self._taste(user, cut), np.array(rows)
-            predicted[rows] = self._model.predict(taste, nums[rows], moment)
-            known[rows] &= len(taste.history.item) > 0
-        frame = self._frame({**asked.to_dict(), "predicted_rating": self._clip(predicted), "known": known})
+            rows = np.array(rows)
+            predicted[rows], _, known[rows] = predict(self._engine, self._user_state(user, cut), nums[rows], moment)
+        frame = self._frame({**asked.to_dict(), "predicted_rating": predicted, "known": known})
         # So that assigning a column back onto a pandas frame lines up.
         return frame.set_axis(pairs.index) if self._frames == kind_of(pairs) == "pandas" else frame
 
     def experience(self, user: Any, *, at: Moment = None) -> Experience:
         """Their level, and how they came to it."""
         cut, moment = _moments(at)
-        taste = self._known_taste(user, cut)
-        item, rating, time = taste.history
-        prospects = self._fitted.outlook.of(taste, max(self._ranker.latest(moment) or 0, int(time[-1])))
-        # By way of text, so that float32's 4.2 comes back as 4.2.
-        rated = {"rating": rating.astype(str).astype(np.float64), "time": instants(time), "level": taste.path}
-        timeline = pl.DataFrame({**self._items.columns(item), **rated})
-        trajectory = timeline.group_by("level", maintain_order=True).agg(
-            pl.min("time").alias("from"), to=pl.max("time"), ratings=pl.len()
-        )
-        return Experience(
-            level=int(taste.level),
-            levels=self._model.levels,
-            confidence=float(taste.confidence),
-            ratings=len(item),
-            progression=bool(self._model.progression),
-            class_=int(taste.class_num) + 1,
-            pace=prospects.pace,
-            chance_of_top_level=prospects.reach_top,
-            risk_of_leaving=prospects.leaving,
-            trajectory=self._frame(trajectory),
-            timeline=self._frame(timeline),
-        )
+        state = self._known_user_state(user, cut)
+        found = experience(self._engine, state, moment)
+        frames = {
+            "trajectory": self._frame(pl.DataFrame(found.trajectory, _TRAJECTORY, orient="row")),
+            "timeline": self._frame(pl.DataFrame(timeline(self._engine, state)._asdict()).cast({"time": _TIME})),
+        }
+        answers = found._asdict() | frames
+        return Experience(**{each.name: answers[each.name] for each in fields(Experience)})
 
     def grow_into(self, user: Any, limit: int | None = 10, *, at: Moment = None, category: Any = None) -> Frame:
         """Items that they are not ready for yet, with the `level` at which each pays off."""
-        query, (cut, moment) = self._query(limit, category), _moments(at)
-        taste = self._known_taste(user, cut)
-        return self._prospects(growth.grow_into(self._ranker, self._model, taste, moment, query.limit, query.allowed))
+        limit, filters, (cut, moment) = self._limit(limit), self._filters(category), _moments(at)
+        rows = lists.grow_into(self._engine, self._known_user_state(user, cut), moment, limit, filters)
+        return self._frame(table(rows, Prospect))
 
     def path_to(self, user: Any, item: Any, *, at: Moment = None) -> Frame:
         """Items that lead toward this one, each enjoyable at its step; none if they are ready for it."""
-        target, (cut, moment) = self._items.num(item), _moments(at)
-        taste = self._known_taste(user, cut)
-        return self._prospects(
-            growth.path_to(self._ranker, self._model, taste, target, moment, self._items.allowed()).steps
-        )
+        target, (cut, moment) = self._item(item), _moments(at)
+        _, steps = lists.path_to(self._engine, self._known_user_state(user, cut), moment, target)
+        return self._frame(table(steps, Prospect))
 
     def users(self, *, at: Moment = None) -> Frame:
         """Everyone who had rated by then, with their level."""
@@ -203,7 +197,7 @@ class Recommender:
 
     def acquired_tastes(
         self,
-        direction: Literal["experts", "beginners"] = "experts",
+        direction: Direction = "experts",
         limit: int | None = 10,
         *,
         category: Any = None,
@@ -212,59 +206,43 @@ class Recommender:
         """Items by how much more experts like them than beginners do (`shift`, with its 95% interval), or less."""
         if direction not in ("experts", "beginners"):
             raise AftertasteError(f"direction is 'experts' or 'beginners'; got {direction!r}.")
-        shifts, sign = self._model.shifts, 1 if direction == "experts" else -1
-        wanted = self._items.allowed(category) & (shifts.ratings >= min_ratings) & (sign * shifts.shift >= 0)
-        order = self._by_shift[::sign]
-        nums = order[wanted[order]][: self._query(limit, None).limit]
-        return self._frame(
-            {
-                **self._items.columns(nums),
-                **{name: getattr(shifts, name)[nums] for name in ("shift", "low", "high", "ratings")},
-                "mean_rating": np.where(self._model.counts[nums] > 0, self._model.means[nums], np.nan),
-                "category": self._items.categories_of(nums),
-            }
-        )
+        listing = tastes.acquired_tastes(self._engine, direction, min_ratings, self._filters(category))
+        rows = table(listing.top(self._limit(limit)), AcquiredTaste)
+        as_in_files = pl.col("categories").list.join("|").alias("category")
+        return self._frame(rows.with_columns(pl.col("mean_rating").fill_null(np.nan), as_in_files).drop("categories"))
 
     def categories(self) -> Frame:
         """Every category's shift, from the experts' favourite to the beginners'."""
-        members, shifts = self._model.categories, self._model.category_shifts
-        sizes = np.bincount(members.nums[~self._items.hidden[members.owners]], minlength=len(members.names))
-        columns = {name: getattr(shifts, name) for name in ("shift", "low", "high", "ratings")}
-        frame = pl.DataFrame({"category": pl.Series(members.names, dtype=pl.String), **columns, "items": sizes})
-        return self._frame(frame.filter(pl.col("items") > 0).sort("shift", descending=True, maintain_order=True))
+        rows = table(tastes.category_shifts(self._engine), CategoryShift)
+        return self._frame(rows.select("category", "shift", "low", "high", "ratings", "items"))
 
     def curve(self, item: Any) -> Frame:
         """The average user's rating of an item at each level, with its 95% interval."""
-        nums = np.array([self._items.num(item)], np.int32)
-        mean, low, high = (self._clip(line[0]) for line in self._model.curves(nums))
+        mean, low, high = (line[0] for line in curves(self._engine, np.array([self._item(item)], np.int32)))
         return self._frame({"level": np.arange(1, len(mean) + 1), "rating": mean, "low": low, "high": high})
 
     def similar(self, item: Any, limit: int | None = 10, *, category: Any = None) -> Frame:
         """Items that the same people rate close together, or that share its categories and appeal."""
-        ranked = self._ranker.similar(self._model, self._items.num(item), self._query(limit, category))
-        return self._frame({**self._items.columns(ranked.item), "similarity": ranked.score})
+        listing = lists.similar(self._engine, self._item(item), self._limit(limit), self._filters(category))
+        return self._frame(table(listing.top(), SimilarItem))
 
     def popular(self, limit: int | None = 10, *, at: Moment = None, category: Any = None) -> Frame:
         """The most rated items. `score` is the number of ratings."""
-        ranked = self._ranker.popular(self._model, _moments(at)[1], self._query(limit, category))
-        return self._frame({**self._items.columns(ranked.item), "score": ranked.score})
+        listing = lists.popular(self._engine, _moments(at)[1], self._limit(limit), self._filters(category))
+        return self._frame(table(listing.top(), ChartEntry))
 
     def trending(self, limit: int | None = 10, *, at: Moment = None, category: Any = None) -> Frame:
         """The items most rated lately, counted back from the latest rating up to `at`."""
-        ranked = self._ranker.trending(self._model, _moments(at)[1], self._query(limit, category))
-        return self._frame({**self._items.columns(ranked.item), "score": ranked.score})
+        listing = lists.trending(self._engine, _moments(at)[1], self._limit(limit), self._filters(category))
+        return self._frame(table(listing.top(), ChartEntry))
 
     def save(self, path: str | PathLike[str], *, users: bool = True) -> None:
         """Write one file, for `aftertaste.load`. With `users=False` it holds no user ids and no histories."""
         write_archive(Path(path).expanduser(), self._fitted if users else replace(self._fitted, users=Users.nobody()))
 
-    @cached_property
-    def _by_shift(self) -> Nums:
-        return np.argsort(-self._model.shifts.shift, kind="stable").astype(np.int32)
-
-    def _taste(self, user: Any, cut: int | None) -> UserState:
+    def _user_state(self, user: Any, cut: int | None) -> UserState:
         if hasattr(user, "items") or hasattr(user, "columns"):
-            history = given_history(user, self._items, self._model.scale, now() if cut is None else cut)
+            history = given_history(user, self._catalogue, self._model.scale, now() if cut is None else cut)
         elif isinstance(user, str | int | float | np.generic | UUID):
             history = self._fitted.users.history(user)
         else:
@@ -273,31 +251,33 @@ class Recommender:
             )
         return self._model.infer_user(history.as_of(cut))
 
-    def _known_taste(self, user: Any, cut: int | None) -> UserState:
-        if not len((taste := self._taste(user, cut)).history.item):
+    def _known_user_state(self, user: Any, cut: int | None) -> UserState:
+        if not len((state := self._user_state(user, cut)).history.item):
             whose = f"The user {id_text(user)!r}" if np.isscalar(user) else "This user"
             raise AftertasteError(f"{whose} has no ratings{'' if cut is None else ' by then'} that the model knows of.")
-        return taste
+        return state
 
-    def _query(self, limit: int | None, category: Any, exclude_category: Any = None) -> Query:
+    def _limit(self, limit: int | None) -> int:
         limit = self._model.items if limit is None else limit
         if not isinstance(limit, int | np.integer) or limit < 1:
             raise AftertasteError(f"limit must be a whole number from 1, or None for all; got {limit!r}.")
-        return Query(limit=min(int(limit), self._model.items), allowed=self._items.allowed(category, exclude_category))
+        return min(int(limit), self._model.items)
 
-    def _listing(self, ranked: Ranked) -> pl.DataFrame:
-        reasons = word_reasons(ranked, self._items.names.__getitem__, self._model.categories.names)
-        scores = {"score": ranked.score, "predicted_rating": self._clip(ranked.predicted)}
-        return pl.DataFrame(
-            {**self._items.columns(ranked.item), **scores, "reason": pl.Series(reasons, dtype=pl.String)}
+    def _item(self, item: Any) -> int:
+        if (num := self._catalogue.num(id_text(item))) < 0:
+            raise AftertasteError(f"There is no item with the id {id_text(item)!r}.")
+        return num
+
+    def _filters(self, category: Any, exclude_category: Any = None) -> Filters:
+        filters = Filters(
+            None if category is None else listed(category), () if exclude_category is None else listed(exclude_category)
         )
-
-    def _prospects(self, found: growth.Prospects) -> Frame:
-        ratings = {"predicted_rating": self._clip(found.now), "predicted_at_level": self._clip(found.then)}
-        return self._frame({**self._items.columns(found.item), "level": found.level, **ratings})
-
-    def _clip(self, ratings: Floats) -> Doubles:
-        return np.clip(ratings.astype(np.float64), self._model.scale.low, self._model.scale.high)
+        if unknown := filters.unknown_categories(self._catalogue):
+            near = get_close_matches(unknown[0], self._catalogue.categories.names, 1)
+            raise AftertasteError(
+                f"There is no category {unknown[0]!r}." + (f" Did you mean {near[0]!r}?" if near else "")
+            )
+        return filters
 
     def _frame(self, columns: pl.DataFrame | Mapping[str, Any]) -> Frame:
         wide = pl.col(pl.Float32).cast(pl.Float64), pl.col(pl.Int8, pl.Int32, pl.UInt32).cast(pl.Int64)

@@ -5,14 +5,17 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from threading import Lock
 
 import numpy as np
+from cachetools import LRUCache
 
 from aftertaste.model.data.categories import Categories
 from aftertaste.model.kernels.arrays import Bools, Nums
-from aftertaste.store.items import Item, ItemChanges
+lazy from aftertaste.store.items import Item, ItemChanges
 
 _MOST_FILTERS_KEPT = 64
+_FILTERING = Lock()  # requests run on several threads
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
 
@@ -29,11 +32,17 @@ class Catalogue:
     visible: Bools  # may be listed
     # Shared with the later catalogues, since an id's number never changes.
     _numbers: dict[str, int]
-    _filters: dict[tuple[tuple[str, ...], tuple[str, ...]], Bools] = field(default_factory=dict)
+    _filters: LRUCache[object, Bools] = field(default_factory=lambda: LRUCache(_MOST_FILTERS_KEPT))
 
     @classmethod
     def empty(cls) -> Catalogue:
-        return cls(0, [], [], [], Categories.none(0), np.zeros(0, np.bool_), np.zeros(0, np.bool_), {})
+        return cls.of([], [], np.zeros(0, np.bool_), Categories.none(0))
+
+    @classmethod
+    def of(cls, ids: list[str], given_names: list[str], hidden: Bools, categories: Categories) -> Catalogue:
+        names = [name or item_id for name, item_id in zip(given_names, ids, strict=True)]
+        numbers = {item_id: num for num, item_id in enumerate(ids)}
+        return cls(0, ids, names, given_names, categories, np.ones_like(hidden), ~hidden, numbers)
 
     def num(self, item_id: str) -> int:
         """-1 for an unknown or deleted item."""
@@ -48,6 +57,9 @@ class Catalogue:
         rows = slice(categories.starts[num], categories.starts[num + 1])
         return [categories.names[category] for category in categories.nums[rows].tolist()]
 
+    def has_category(self, name: str) -> bool:
+        return name in self._category_nums
+
     def within(self, categories: Iterable[str]) -> Bools:
         """The items in any of these categories."""
         wanted = np.zeros(len(self.categories.names), np.bool_)
@@ -56,16 +68,17 @@ class Catalogue:
         inside[self._owners[wanted[self.categories.nums]]] = True
         return inside
 
-    def allowed(self, categories: Sequence[str] = (), excluded: Sequence[str] = ()) -> Bools:
-        """The visible items in any of `categories`, if some are given, and in none of `excluded`. Do not change it."""
-        if not (categories or excluded):
+    def allowed(self, categories: Sequence[str] | None = None, excluded: Sequence[str] = ()) -> Bools:
+        """The visible items in any of `categories`, unless it is None, and in none of `excluded`. Do not change it."""
+        if categories is None and not excluded:
             return self.visible
-        key = (tuple(categories), tuple(excluded))
-        if (mask := self._filters.get(key)) is None:
-            mask = self.visible & (self.within(categories) if categories else True) & ~self.within(excluded)
-            if len(self._filters) >= _MOST_FILTERS_KEPT:
-                self._filters.clear()
-            self._filters[key] = mask
+        key = (None if categories is None else tuple(categories), tuple(excluded))
+        with _FILTERING:
+            mask = self._filters.get(key)
+        if mask is None:
+            mask = self.visible & (categories is None or self.within(categories)) & ~self.within(excluded)
+            with _FILTERING:
+                self._filters[key] = mask
         return mask
 
     def search(self, text: str) -> tuple[Nums, Bools]:
@@ -91,7 +104,7 @@ class Catalogue:
         return Catalogue(changes.revision, ids, names, given, categories, exists, visible, self._numbers)
 
     def _recategorised(self, items: list[Item], nums: Nums, size: int) -> Categories:
-        """The same object where nothing has moved, so that the model and the cached tastes can stay."""
+        """The same object where nothing has moved, so that the model and the cached users can stay."""
         old, new = self.categories, Categories.of(item.categories for item in items)
         if size == old.items and all(set(item.categories) == set(self.categories_of(item.num)) for item in items):
             return old

@@ -1,28 +1,28 @@
 """The store as tables: what it holds, in the form that an import reads back, and what the live model makes of it."""
 
-import itertools
 import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from aftertaste.errors import AftertasteError
 from aftertaste.files.parse.columns import EXPORTED_ITEMS, EXPORTED_RATINGS
-from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.ratings import History
 from aftertaste.store.database import Database
 from aftertaste.store.exports import stream_ratings
 from aftertaste.store.items import changed_items
-from aftertaste.store.snapshots import load_snapshot
 from aftertaste.store.state import read_state
 from aftertaste.values import now
+lazy from aftertaste.model.interface import UserState
+lazy from aftertaste.model.kernels.jit import cores
+lazy from aftertaste.queries.catalogue import Catalogue
+lazy from aftertaste.queries.engine import Engine, Release
+lazy from aftertaste.queries.lists import Filters, recommend
 
-if TYPE_CHECKING:
-    from aftertaste.model.interface import UserState
-
-Progress = Callable[[float], None]
+type Progress = Callable[[float], None]
 
 _TIME = pl.Datetime("ms", "UTC")
 _RATINGS = pl.Schema(
@@ -73,45 +73,27 @@ def items_table(database: Database) -> pl.DataFrame:
 
 
 class LiveModel:
-    """The live model and catalogue, asked as the service asks them, so that the numbers agree."""
+    """The live model and catalogue, asked about everyone."""
 
     def __init__(self, database: Database, at: int | None = None) -> None:
         if (version := read_state(database).live_version) is None:
             raise AftertasteError("There is no model yet. Import or post ratings, then run `aftertaste train`.")
         self.version = version
         self._database, self._at = database, at
-        snapshot, catalogue = load_snapshot(database, version), changed_items(database)
-        self._ids, names = [""] * catalogue.size, [""] * catalogue.size
-        categories: list[tuple[str, ...]] = [()] * catalogue.size
-        self._visible = np.zeros(catalogue.size, np.bool_)
-        for item in catalogue.items:
-            self._ids[item.num], names[item.num], categories[item.num] = item.id, item.name or "", item.categories
-            self._visible[item.num] = not (item.hidden or item.deleted)
-        self._names = [name or id_ for name, id_ in zip(names, self._ids, strict=True)]
-        self._model, self._ranker = snapshot.model.with_items(Categories.of(categories), names), snapshot.ranker
+        self._engine = Engine.of(Release.load(database, version), Catalogue.empty().updated(changed_items(database)))
 
     def levels(self, progress: Progress = lambda done: None) -> Iterator[pl.DataFrame]:
-        def rows(user: str, taste: UserState) -> list[tuple[Any, ...]]:
-            return [(user, int(taste.level), float(taste.confidence), len(taste.history.item))]
+        def rows(user: str, state: UserState) -> list[tuple[Any, ...]]:
+            return [(user, int(state.level), float(state.confidence), len(state.history.item))]
 
         return self._table(rows, _LEVELS, 1, progress)
 
     def recommendations(self, limit: int, progress: Progress = lambda done: None) -> Iterator[pl.DataFrame]:
-        from aftertaste.model.ranking.query import Query
-        from aftertaste.model.ranking.reasons import word_reasons
-
-        model, query = self._model, Query(limit=limit, allowed=self._visible)
         moment = now() if self._at is None else self._at
 
-        def rows(user: str, taste: UserState) -> list[tuple[Any, ...]]:
-            ranked, level = self._ranker.recommend(model, taste, moment, query), int(taste.level)
-            predicted = ranked.predicted.astype(np.float64).clip(model.scale.low, model.scale.high)
-            reasons = word_reasons(ranked, self._names.__getitem__, model.categories.names)
-            columns = zip(ranked.item.tolist(), ranked.score.tolist(), predicted.tolist(), reasons, strict=True)
-            return [
-                (user, level, rank, self._ids[item], self._names[item], *rest)
-                for rank, (item, *rest) in enumerate(columns, 1)
-            ]
+        def rows(user: str, state: UserState) -> list[tuple[Any, ...]]:
+            listed = recommend(self._engine, state, moment, limit, Filters()).top()
+            return [(user, int(state.level), rank, *row.values()) for rank, row in enumerate(listed, 1)]
 
         return self._table(rows, _LISTS, limit, progress)
 
@@ -122,13 +104,12 @@ class LiveModel:
         each: int,
         progress: Progress,
     ) -> Iterator[pl.DataFrame]:
-        from aftertaste.model.data.ratings import History
-        from aftertaste.model.kernels.jit import cores
+        model = self._engine.model
 
         def rows(users: list[tuple[str, History]]) -> pl.DataFrame:
             histories = ((user, history.as_of(self._at)) for user, history in users)
-            found = [rows_of(user, self._model.infer_user(history)) for user, history in histories if len(history.item)]
-            table = pl.DataFrame(list(itertools.chain.from_iterable(found)), schema, orient="row")
+            found = [rows_of(user, model.infer_user(history)) for user, history in histories if len(history.item)]
+            table = pl.DataFrame([*each for each in found], schema, orient="row")
             return table.with_columns(model_version=pl.lit(self.version, pl.Int32))
 
         yield rows([])

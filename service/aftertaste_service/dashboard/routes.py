@@ -11,13 +11,15 @@ from aftertaste.charts.people import people_per_level, ratings_over_time
 from aftertaste.charts.runs import run_errors
 from aftertaste.charts.style import level_colours, thin
 from aftertaste.charts.tastes import item_curve
+from aftertaste.queries.predictions import curves, predict
+from aftertaste.queries.tastes import item_shifts
 from aftertaste.store.models import get_model, read_findings
 from aftertaste.store.runs import list_runs
 from aftertaste.values import now
 from aftertaste_service.dashboard.members import at_each_level
 from aftertaste_service.dashboard.shell import Content, pages
 from aftertaste_service.dashboard.showcase import Showcase
-from aftertaste_service.dashboard.tastes import MARKS, TasteParams, item_rows, strength, tastes
+from aftertaste_service.dashboard.tastes import MARKS, TasteParams, strength, tastes
 from aftertaste_service.http.inputs import Id, Ids, Params, PathId
 from aftertaste_service.http.problems import unknown_item
 from aftertaste_service.http.routing import CurrentVisit, api_router, why_no_model
@@ -28,7 +30,7 @@ admin = api_router("admin", "Dashboard")
 _FINDINGS = ("progression", "agreement", "retention")
 _RUNS_DRAWN = 100
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 
 class CurveParams(Params):
@@ -47,24 +49,24 @@ def mount(app: FastAPI, demo: bool) -> None:
 @reads.get("/dashboard/site")
 def site(visit: CurrentVisit) -> Json:
     """Asked before every view, so it counts nothing as /status does."""
-    serving, seen = visit.serving_if_any, visit.state.seen
+    engine, seen = visit.engine_if_any, visit.state.seen
     scale = seen and seen.scale
     return {
         "scope": visit.scope,
         "scale": scale and {"low": scale.low, "high": scale.high},
-        "model_version": serving and serving.version,
-        "not_loaded": why_no_model(visit.state) if not serving and seen and seen.live_version else None,
-        "levels": serving and serving.model.levels,
-        "progression": serving and serving.model.progression,
-        **(serving.derived(strength) if serving else {}),
-        "level_colours": level_colours(serving.model.levels) if serving else [],
+        "model_version": engine and engine.version,
+        "not_loaded": why_no_model(visit.state) if not engine and seen and seen.live_version else None,
+        "levels": engine and engine.model.levels,
+        "progression": engine and engine.model.progression,
+        **(engine.derived(strength) if engine else {}),
+        "level_colours": level_colours(engine.model.levels) if engine else [],
     }
 
 
 @reads.get("/dashboard/overview")
 def overview(visit: CurrentVisit) -> Json:
-    showcase = visit.serving.derived(Showcase.of)
-    people = (get_model(visit.state.store, visit.serving.version).metrics or {}).get("people_per_level", [])
+    showcase = visit.engine.derived(Showcase.of)
+    people = (get_model(visit.state.store, visit.engine.version).metrics or {}).get("people_per_level", [])
     return {
         "people": people,
         "people_figure": people_per_level(people),
@@ -76,29 +78,29 @@ def overview(visit: CurrentVisit) -> Json:
 
 @reads.get("/dashboard/people")
 def people_at_each_level(visit: CurrentVisit) -> Json:
-    return {"users": at_each_level(visit.state.store, visit.serving)}
+    return {"users": at_each_level(visit.state.store, visit.engine)}
 
 
 @reads.get("/dashboard/starters")
 def starters(visit: CurrentVisit) -> Json:
-    return {"items": visit.serving.derived(Showcase.of).starters()}
+    return {"items": visit.engine.derived(Showcase.of).starters()}
 
 
 @reads.get("/dashboard/items")
 def several_items(params: Annotated[ItemsParams, Query()], visit: CurrentVisit) -> Json:
     """In the order asked. Unknown items are left out."""
     nums = visit.catalogue.nums(params.item)
-    return {"items": item_rows(visit.serving, nums[nums >= 0])}
+    return {"items": item_shifts(visit.engine, nums[nums >= 0])}
 
 
 @reads.get("/dashboard/tastes")
 def acquired_tastes(request: Request, params: Annotated[TasteParams, Query()], visit: CurrentVisit) -> Response:
-    return Content(json.dumps(tastes(visit.serving, params)).encode(), "application/json").reply(request, {})
+    return Content(json.dumps(tastes(visit.engine, params)).encode(), "application/json").reply(request, {})
 
 
 @reads.get("/dashboard/community")
 def community(visit: CurrentVisit) -> Json:
-    stored = {name: read_findings(visit.state.store, visit.serving.version, name) for name in _FINDINGS}
+    stored = {name: read_findings(visit.state.store, visit.engine.version, name) for name in _FINDINGS}
     findings = {name: json.loads(data) for name, data in stored.items() if data}
     return {"findings": [finding | {"figures": finding_figures(name, finding)} for name, finding in findings.items()]}
 
@@ -106,15 +108,15 @@ def community(visit: CurrentVisit) -> Json:
 @reads.get("/dashboard/items/{id}")
 async def item_figure(item: PathId, params: Annotated[CurveParams, Query()], visit: CurrentVisit) -> Json:
     """With `user`, that person's own curve is drawn too."""
-    serving = visit.serving
-    items = serving.catalogue.nums([item])
+    engine = visit.engine
+    items = engine.catalogue.nums([item])
     if items[0] < 0:
         raise unknown_item(item)
     user = await visit.state.read(params.user) if params.user else None
 
     def draw() -> Json:
-        mean, low, high = (serving.clip(line[0]) for line in serving.model.curves(items))
-        yours = serving.clip(serving.model.by_level(user.taste(serving, None), items, now())[0]) if user else None
+        mean, low, high = (line[0].tolist() for line in curves(engine, items))
+        yours = predict(engine, user.infer(engine), items, now()).by_level[0].tolist() if user else None
         return {"figure": item_curve(mean, low, high, yours)}
 
     return await asyncio.to_thread(draw)
@@ -122,11 +124,11 @@ async def item_figure(item: PathId, params: Annotated[CurveParams, Query()], vis
 
 @reads.get("/users/{id}/figure")
 def person_figure(user: PathId, visit: CurrentVisit) -> Json:
-    taste, all_names = visit.known_taste(), visit.catalogue.names
-    shown = thin(taste.history.time, taste.history.rating, most=MARKS)
-    item, rating, time, level = (column[shown] for column in (*taste.history, taste.path))
+    state, all_names = visit.known_user_state(), visit.catalogue.names
+    shown = thin(state.history.time, state.history.rating, most=MARKS)
+    item, rating, time, level = (column[shown] for column in (*state.history, state.path))
     names = [all_names[num] for num in item.tolist()]
-    return {"figure": ratings_over_time(time, rating, level, names, visit.serving.model.levels), "marks": len(shown)}
+    return {"figure": ratings_over_time(time, rating, level, names, visit.engine.model.levels), "marks": len(shown)}
 
 
 @admin.get("/dashboard/runs")

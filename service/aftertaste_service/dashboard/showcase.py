@@ -8,7 +8,8 @@ import numpy as np
 
 from aftertaste.charts.contrast import contrast
 from aftertaste.model.kernels.arrays import Floats, Nums
-from aftertaste_service.live.model import Serving
+from aftertaste.queries.engine import Engine
+from aftertaste.queries.predictions import curves
 
 _WELL_KNOWN = 200
 _FAVOURITES = 3  # of each level
@@ -20,7 +21,7 @@ _STARTERS = 24
 class Showcase:
     """The most rated items, and the average person's rating of each at each level. Other fields index these."""
 
-    serving: Serving
+    engine: Engine
     items: Nums
     rating: Floats
     # Only items whose interval excludes zero, the surest first.
@@ -28,25 +29,25 @@ class Showcase:
     of_beginners: list[int]
 
     @classmethod
-    def of(cls, serving: Serving) -> Showcase:
-        model = serving.model
-        rated = np.flatnonzero(serving.catalogue.visible & (model.counts > 0))
+    def of(cls, engine: Engine) -> Showcase:
+        model = engine.model
+        rated = np.flatnonzero(engine.catalogue.visible & (model.counts > 0))
         items = rated[np.argsort(-model.counts[rated], kind="stable")[:_WELL_KNOWN]].astype(np.int32)
         experts, beginners = (
             [row for row in np.argsort(-margin, kind="stable").tolist() if margin[row] > 0]
             for margin in (model.shifts.low[items], -model.shifts.high[items])
         )
-        return cls(serving, items, model.curves(items)[0], experts, beginners)
+        return cls(engine, items, model.curves(items)[0], experts, beginners)
 
     def contrast(self) -> dict[str, Any] | None:
         """The clearest acquired taste beside its opposite, if any of these items shifts clearly."""
         if not (self.of_experts or self.of_beginners):
             return None
-        shift = self.serving.model.shifts.shift[self.items]
+        shift = self.engine.model.shifts.shift[self.items]
         rows = [next(iter(self.of_experts), int(shift.argmax())), next(iter(self.of_beginners), int(shift.argmin()))]
         experts, beginners = map(self._describe, rows)
-        curves = map(self.serving.clip, self.serving.model.curves(self.items[rows]))
-        figure = contrast([experts["name"], beginners["name"]], *curves)
+        lines = (line.tolist() for line in curves(self.engine, self.items[rows]))
+        figure = contrast([experts["name"], beginners["name"]], *lines)
         return {"experts": experts, "beginners": beginners, "figure": figure}
 
     def favourites(self) -> list[list[dict[str, Any]]]:
@@ -66,10 +67,10 @@ class Showcase:
         return [self._describe(row) for row in np.argsort(-ratings, kind="stable")[:count].tolist()]
 
     def _describe(self, row: int) -> dict[str, Any]:
-        catalogue, num = self.serving.catalogue, int(self.items[row])
+        catalogue, num = self.engine.catalogue, int(self.items[row])
         return {
             "item": catalogue.ids[num],
             "name": catalogue.names[num],
             "categories": catalogue.categories_of(num),
-            "by_level": self.serving.clip(self.rating[row]),
+            "by_level": self.engine.clip(self.rating[row]).tolist(),
         }

@@ -1,11 +1,13 @@
 """The kinds of value that requests hold, each checked in one place."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from fastapi import Path
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
+from aftertaste.queries.lists import Filters
 from aftertaste.values import MAX_ID_LENGTH, check_id, check_text, now, parse_time
 from aftertaste_service.http import limits
 
@@ -38,6 +40,11 @@ def _time(value: Any) -> int:
 
 def _whole_number_as_text(value: Any) -> Any:
     return str(value) if type(value) is int else value
+
+
+def by_category(category: Sequence[str], exclude_category: Sequence[str] = ()) -> Filters:
+    """In a request, no categories is no filter."""
+    return Filters(category or None, exclude_category)
 
 
 def moment(at: int | None) -> int:

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from pydantic import Field, PlainValidator, WithJsonSchema, field_validator
 
 from aftertaste.model.kernels.arrays import Nums
+from aftertaste.queries.lists import Listing
 from aftertaste.values import EARLIEST, LATEST
 from aftertaste_service.http import limits
 from aftertaste_service.http.inputs import At, Limit, Params, moment
@@ -49,15 +50,15 @@ class Page(Params):
         """How much of the list `page` needs: one more than this page ends at."""
         return (self.cursor.shown if self.cursor else 0) + self.limit + 1
 
-    def page(self, items: Nums, at: int = 0) -> tuple[slice, str | None]:
-        """This page's rows of a list, given from its top, and the cursor of the next page."""
+    def page[Row](self, listing: Listing[Row], at: int = 0) -> tuple[list[Row], str | None]:
+        """This page's rows, and the cursor of the next page."""
+        items = listing.items
         shown = self.cursor.shown if self.cursor else 0
         if self.cursor and (len(items) < shown or _checksum(items[:shown]) != self.cursor.checksum):
             raise Problem(410, "Cursor expired: the list has changed since the last page. Start again with no cursor.")
         end = shown + self.limit
-        if len(items) <= end:
-            return slice(shown, end), None
-        return slice(shown, end), _LAYOUT.pack(end, _checksum(items[:end]), at).hex()
+        cursor = _LAYOUT.pack(end, _checksum(items[:end]), at).hex() if len(items) > end else None
+        return listing.rows(slice(shown, end)), cursor
 
 
 class ShallowPage(Page):

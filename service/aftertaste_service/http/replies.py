@@ -2,13 +2,11 @@
 
 import json
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import ConfigDict, WithJsonSchema, with_config
 
 from aftertaste.values import format_time
-
-Reply = TypeVar("Reply", bound=type)
 
 # Examples pass through FastAPI as text, since it drops every null from the document.
 _EXAMPLE = "x-example-json"
@@ -17,7 +15,7 @@ Instant = Annotated[str, WithJsonSchema({"type": "string", "format": "date-time"
 instant = format_time
 
 
-def example(**fields: Any) -> Callable[[Reply], Reply]:
+def example[Reply: type](**fields: Any) -> Callable[[Reply], Reply]:
     """Give a TypedDict its example in the OpenAPI document."""
     return with_config(ConfigDict(json_schema_extra={_EXAMPLE: json.dumps(fields)}))
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from starlette.types import Scope
 
 from aftertaste.model.interface import UserState
+from aftertaste.queries.engine import Engine
 from aftertaste.store.errors import DatabaseUnavailable
 from aftertaste.store.keys import SCOPES
 from aftertaste.values import check_id
@@ -17,12 +18,11 @@ from aftertaste_service.http import limits
 from aftertaste_service.http.bodies import BoundedRequest
 from aftertaste_service.http.middleware import header
 from aftertaste_service.http.problems import Problem, documented, invalid, unavailable, unknown_user
-from aftertaste_service.live.model import Serving
 from aftertaste_service.live.state import ServiceState
 from aftertaste_service.live.users import User
 
-Access = Literal["read", "write", "admin"]
-Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+type Access = Literal["read", "write", "admin"]
+type Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 _VISIT = "aftertaste.visit"
 
@@ -30,31 +30,30 @@ _VISIT = "aftertaste.visit"
 class Visit:
     """One request's view of the deployment, which stays the same while the request lasts."""
 
-    __slots__ = ("_serving", "catalogue", "scope", "state", "user")
+    __slots__ = ("_engine", "catalogue", "scope", "state", "user")
 
     def __init__(self, state: ServiceState, scope: str, user: User) -> None:
         self.state, self.scope, self.user = state, scope, user
-        self.catalogue, self._serving = state.catalogue, state.serving
+        self.catalogue, self._engine = state.catalogue, state.engine
 
     @property
-    def serving(self) -> Serving:
-        if self._serving is None:
+    def engine(self) -> Engine:
+        if self._engine is None:
             raise unavailable(why_no_model(self.state))
-        return self._serving
+        return self._engine
 
     @property
-    def serving_if_any(self) -> Serving | None:
-        return self._serving
+    def engine_if_any(self) -> Engine | None:
+        return self._engine
 
-    def taste(self, at: int | None = None) -> UserState:
-        """Of the user in the path. Someone unknown has the average newcomer's."""
-        return self.user.taste(self.serving, at)
+    def user_state(self, at: int | None = None) -> UserState:
+        """Of the user in the path. Someone unknown is the average newcomer."""
+        return self.user.infer(self.engine, at)
 
-    def known_taste(self, at: int | None = None) -> UserState:
-        taste = self.taste(at)
-        if not len(taste.history.item):
+    def known_user_state(self, at: int | None = None) -> UserState:
+        if not len((user := self.user_state(at)).history.item):
             raise unknown_user(self.user.id)
-        return taste
+        return user
 
 
 async def _current_visit(request: Request) -> Visit:

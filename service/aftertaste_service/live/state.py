@@ -6,8 +6,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
+
 from aftertaste.errors import AftertasteError
+from aftertaste.model.data.ratings import History
 from aftertaste.queries.catalogue import Catalogue
+from aftertaste.queries.engine import Engine, Release
+from aftertaste.queries.lists import Filters, recommend
+from aftertaste.queries.predictions import predict
 from aftertaste.settings import Config
 from aftertaste.store.database import Database
 from aftertaste.store.errors import DatabaseUnavailable
@@ -16,8 +22,7 @@ from aftertaste.store.keys import Keyring, load_keyring
 from aftertaste.store.models import fallback_versions
 from aftertaste.store.serving import Reader
 from aftertaste.store.state import State
-from aftertaste_service.http.metrics import Metrics
-from aftertaste_service.live.model import Release, Serving
+from aftertaste.values import DAY, now
 from aftertaste_service.live.users import User, UserCache
 
 log = logging.getLogger(__name__)
@@ -33,10 +38,9 @@ class ServiceState:
     def __init__(self, settings: Config, demo: bool = False, shared_folder: Path | None = None) -> None:
         self.settings, self.demo = settings, demo
         self.store = Database.of(settings)
-        self.metrics = Metrics()
         self.users = UserCache()
         self.catalogue = Catalogue.empty()
-        self.serving: Serving | None = None
+        self.engine: Engine | None = None
         self.keyring: Keyring | None = None
         self.seen: State | None = None  # as of the latest trip
         self.refused: dict[int, float] = {}  # the live version, if it could not be loaded, and when to try again
@@ -72,7 +76,7 @@ class ServiceState:
             async with self._updating_catalogue:
                 if needed > self.catalogue.revision:
                     await self._update_catalogue()
-        if self.serving is None:
+        if self.engine is None:
             await self.await_model()
 
     async def await_model(self) -> None:
@@ -105,7 +109,7 @@ class ServiceState:
     async def _poll(self) -> None:
         await self.read()
         self._follow_live_model()
-        if self.serving:
+        if self.engine:
             await self.catch_up()
 
     async def _start_afresh(self, stale: Catalogue) -> None:
@@ -113,7 +117,7 @@ class ServiceState:
         async with self._updating_catalogue:
             if self.catalogue is stale:
                 log.warning("The database has gone back to an earlier state, and is being read afresh.")
-                self.users, self.catalogue, self.serving = UserCache(), Catalogue.empty(), None
+                self.users, self.catalogue, self.engine = UserCache(), Catalogue.empty(), None
 
     async def _update_keys(self, revision: int) -> None:
         async with self._updating_keys:
@@ -124,22 +128,22 @@ class ServiceState:
                     log.warning("There is no API key, so every request will get 401. Run `aftertaste keys create`.")
 
     async def _update_catalogue(self, arriving: Release | None = None) -> None:
-        def update() -> tuple[Catalogue, Serving | None]:
+        def update() -> tuple[Catalogue, Engine | None]:
             catalogue = self.catalogue.updated(changed_items(self.store, self.catalogue.revision))
             if arriving is None:
-                return catalogue, self.serving and self.serving.with_catalogue(catalogue)
-            serving = Serving.of(arriving, catalogue)
-            serving.warm_up()
-            return catalogue, serving
+                return catalogue, self.engine and self.engine.with_catalogue(catalogue)
+            engine = Engine.of(arriving, catalogue)
+            _warm_up(engine)
+            return catalogue, engine
 
-        self.catalogue, self.serving = await asyncio.wrap_future(self._catalogue_thread.submit(update))
+        self.catalogue, self.engine = await asyncio.wrap_future(self._catalogue_thread.submit(update))
 
     def _follow_live_model(self) -> asyncio.Task[None] | None:
         """Start loading the live model if it is not the one being served. Returns the load that is under way."""
         if self._loading and not self._loading.done():
             return self._loading
         live = self.seen.live_version if self.seen else None
-        if live is None or (self.serving and self.serving.version == live):
+        if live is None or (self.engine and self.engine.version == live):
             self.refused = {}
             return None
         if time.monotonic() < self.refused.get(live, 0):
@@ -151,7 +155,7 @@ class ServiceState:
         try:
             if await self._load(live):
                 return
-            if self.serving is None:
+            if self.engine is None:
                 for version in await asyncio.to_thread(fallback_versions, self.store):
                     if version != live and await self._load(version):
                         break
@@ -173,3 +177,16 @@ class ServiceState:
         self.first_model.set()
         log.info("Serving model %d.", version)
         return True
+
+
+def _warm_up(engine: Engine) -> None:
+    """Compile or load the kernels, so that no request waits for them."""
+    model, at = engine.model, now()
+    items = np.arange(min(model.items, 3), dtype=np.int32)
+    history = History(items, np.full(len(items), model.scale.high, np.float32), items.astype(np.int64))
+    for user in (model.infer_user(history.as_of()), model.infer_user(History.empty())):
+        recommend(engine, user, at, 10, Filters())
+        predict(engine, user, items, at)
+    # Filters and moments in the past have kernels of their own.
+    earlier = (engine.ranker.latest(at) or at) - DAY
+    recommend(engine, user, earlier, 10, Filters(candidates=engine.catalogue.ids[:3]))

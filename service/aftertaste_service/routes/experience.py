@@ -1,13 +1,11 @@
 """A user's level, and how they came to it."""
 
-from itertools import pairwise
 from typing import Annotated, TypedDict
 
-import numpy as np
 from fastapi import Query
 from pydantic import Field
 
-from aftertaste.model.interface import UserState
+from aftertaste.queries import experience as queries
 from aftertaste_service.http.direct import DirectRoute, run
 from aftertaste_service.http.inputs import At, Params, PathId, moment
 from aftertaste_service.http.replies import Instant, example, instant
@@ -87,51 +85,36 @@ async def experience(user: PathId, params: Annotated[AtParams, Query()], visit: 
 
 
 def _experience(visit: Visit, at: int | None) -> Experience:
-    serving, taste = visit.serving, visit.known_taste(at)
-    outlook = serving.release.outlook
-    # Silence is counted back from the community's latest rating, so that an old dump does not make leavers of everyone.
-    latest = max(serving.ranker.latest(moment(at)) or 0, int(taste.history.time[-1]))
-    prospects = outlook.of(taste, latest) if outlook else None
+    found = queries.experience(visit.engine, visit.known_user_state(at), moment(at))
     return {
-        "model_version": serving.version,
-        "level": int(taste.level),
-        "levels": serving.model.levels,
-        "confidence": float(taste.confidence),
-        "ratings": len(taste.history.item),
-        "progression": serving.model.progression,
-        "class": int(taste.class_num) + 1,
-        "trajectory": _trajectory(taste),
-        "pace": prospects.pace if prospects else None,
-        "typical_level": prospects.typical_level if prospects else None,
-        "chance_of_top_level": prospects.reach_top if prospects else None,
-        "horizon_days": outlook.horizon_days if outlook else None,
-        "risk_of_leaving": prospects.leaving if prospects else None,
+        "model_version": visit.engine.version,
+        "level": found.level,
+        "levels": found.levels,
+        "confidence": found.confidence,
+        "ratings": found.ratings,
+        "progression": found.progression,
+        "class": found.class_,
+        "trajectory": [
+            {"level": level, "from": instant(first), "to": instant(last), "ratings": ratings}
+            for level, first, last, ratings in found.trajectory
+        ],
+        "pace": found.pace,
+        "typical_level": found.typical_level,
+        "chance_of_top_level": found.chance_of_top_level,
+        "horizon_days": found.horizon_days,
+        "risk_of_leaving": found.risk_of_leaving,
     }
 
 
 @router.get("/users/{id}/timeline")
 def timeline(user: PathId, params: Annotated[AtParams, Query()], visit: CurrentVisit) -> Timeline:
     """The user's latest rating of each item, oldest first, with the level that they were at."""
-    taste, catalogue = visit.known_taste(params.at), visit.catalogue
-    item, rating, time = taste.history
-    # By way of text, so that float32's 4.2 comes back as 4.2.
-    ratings = rating.astype(str).astype(np.float64)
+    columns = queries.timeline(visit.engine, visit.known_user_state(params.at))
     return {
-        "model_version": visit.serving.version,
-        "levels": visit.serving.model.levels,
+        "model_version": visit.engine.version,
+        "levels": visit.engine.model.levels,
         "ratings": [
-            {"item": catalogue.ids[num], "name": catalogue.names[num], "rating": r, "time": instant(t), "level": level}
-            for num, r, t, level in zip(
-                item.tolist(), ratings.tolist(), time.tolist(), taste.path.tolist(), strict=True
-            )
+            {"item": item, "name": name, "rating": rating, "time": instant(time), "level": level}
+            for item, name, rating, time, level in zip(*columns, strict=True)
         ],
     }
-
-
-def _trajectory(taste: UserState) -> list[Stretch]:
-    path, time = taste.path, taste.history.time
-    cuts = [0, *(np.flatnonzero(np.diff(path)) + 1).tolist(), len(path)]
-    return [
-        {"level": int(path[a]), "from": instant(int(time[a])), "to": instant(int(time[b - 1])), "ratings": b - a}
-        for a, b in pairwise(cuts)
-    ]

@@ -6,12 +6,24 @@ import numpy as np
 from fastapi import Query as InQuery
 from pydantic import AfterValidator, Field
 
-from aftertaste.model.ranking.query import Query
 from aftertaste.queries.catalogue import Catalogue
+from aftertaste.queries.lists import Listing, SimilarItem, search, similar
+from aftertaste.queries.predictions import curves
+from aftertaste.queries.tastes import item_shifts
 from aftertaste.store.items import ItemChange, delete_item, get_item, put_items
 from aftertaste.store.schema import CATEGORY_SEPARATOR
 from aftertaste_service.http import limits
-from aftertaste_service.http.inputs import Body, Category, Id, InCategories, NotInCategories, PathId, Text, sample
+from aftertaste_service.http.inputs import (
+    Body,
+    Category,
+    Id,
+    InCategories,
+    NotInCategories,
+    PathId,
+    Text,
+    by_category,
+    sample,
+)
 from aftertaste_service.http.paging import Page, ShallowPage
 from aftertaste_service.http.problems import unknown_item
 from aftertaste_service.http.replies import example
@@ -113,12 +125,6 @@ class ItemDetail(Item):
     curve: Annotated[list[LevelRating], Field(description="The average user's rating by level, with a 95% interval.")]
 
 
-class SimilarItem(TypedDict):
-    item: str
-    name: str
-    similarity: float
-
-
 @example(model_version=12, items=[{"item": "b9", "name": "Night Ferry Stout", "similarity": 0.74}], next=None)
 class SimilarItems(TypedDict):
     model_version: int
@@ -135,25 +141,19 @@ class ItemsStored(TypedDict):
 @reads.get("/items")
 def search_items(params: Annotated[SearchParams, InQuery()], visit: CurrentVisit) -> Items:
     """Exact matches first, then the most rated. With no `q`, the whole catalogue in the order that it was added."""
-    catalogue, serving = visit.catalogue, visit.serving_if_any
+    catalogue, engine = visit.catalogue, visit.engine_if_any
     wanted = catalogue.exists if params.include_hidden else catalogue.visible
     if params.category:
         wanted = wanted & catalogue.within(params.category)
-    if params.q:
-        found, exact = catalogue.search(params.q)
-        counts = serving.model.counts[found] if serving else np.zeros(len(found))
-        found = found[np.lexsort((-counts, ~exact))]
-        found = found[wanted[found]]
-    else:
-        found = np.flatnonzero(wanted).astype(np.int32)
-    rows, cursor = params.page(found)
-    return {"items": [_item(catalogue, num) for num in found[rows].tolist()], "next": cursor}
+    found = search(catalogue, engine, params.q, wanted) if params.q else np.flatnonzero(wanted).astype(np.int32)
+    rows, cursor = params.page(Listing(found, lambda part: [_item(catalogue, num) for num in found[part].tolist()]))
+    return {"items": rows, "next": cursor}
 
 
 @reads.get("/items/{id}")
 def read_item(item: PathId, visit: CurrentVisit) -> ItemDetail:
     """An item and its curve by level. Before the first model, the model's fields are null or empty."""
-    num, serving = _num(visit.catalogue, item), visit.serving_if_any
+    num, engine = _num(visit.catalogue, item), visit.engine_if_any
     detail: ItemDetail = {
         **_item(visit.catalogue, num),
         "model_version": None,
@@ -165,19 +165,19 @@ def read_item(item: PathId, visit: CurrentVisit) -> ItemDetail:
         "high": None,
         "curve": [],
     }
-    if serving is None:
+    if engine is None:
         return detail
-    model, shifts = serving.model, serving.model.shifts
-    curve = zip(*(serving.clip(line[0]) for line in model.curves(np.array([num], np.int32))), strict=True)
+    items = np.array([num], np.int32)
+    [row], curve = item_shifts(engine, items), zip(*(line[0].tolist() for line in curves(engine, items)), strict=True)
     return {
         **detail,
-        "model_version": serving.version,
-        "known": bool(model.counts[num]),
-        "ratings": int(model.counts[num]),
-        "mean_rating": serving.mean_rating(num),
-        "shift": float(shifts.shift[num]),
-        "low": float(shifts.low[num]),
-        "high": float(shifts.high[num]),
+        "model_version": engine.version,
+        "known": row["ratings"] > 0,
+        "ratings": row["ratings"],
+        "mean_rating": row["mean_rating"],
+        "shift": row["shift"],
+        "low": row["low"],
+        "high": row["high"],
         "curve": [
             {"level": e, "rating": mean, "low": low, "high": high} for e, (mean, low, high) in enumerate(curve, 1)
         ],
@@ -187,16 +187,9 @@ def read_item(item: PathId, visit: CurrentVisit) -> ItemDetail:
 @reads.get("/items/{id}/similar")
 def similar_items(item: PathId, params: Annotated[SimilarParams, InQuery()], visit: CurrentVisit) -> SimilarItems:
     """Items that the same people rate close together, or that share its categories and appeal."""
-    serving, catalogue = visit.serving, visit.catalogue
-    query = Query(limit=params.reach, allowed=catalogue.allowed(params.category, params.exclude_category))
-    ranked = serving.ranker.similar(serving.model, _num(catalogue, item), query)
-    rows, cursor = params.page(ranked.item)
-    scored = zip(ranked.item[rows].tolist(), ranked.score[rows].tolist(), strict=True)
-    return {
-        "model_version": serving.version,
-        "items": [{"item": catalogue.ids[n], "name": catalogue.names[n], "similarity": score} for n, score in scored],
-        "next": cursor,
-    }
+    engine, filters = visit.engine, by_category(params.category, params.exclude_category)
+    rows, cursor = params.page(similar(engine, _num(visit.catalogue, item), params.reach, filters))
+    return {"model_version": engine.version, "items": rows, "next": cursor}
 
 
 @writes.put("/items/{id}")

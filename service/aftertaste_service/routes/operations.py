@@ -14,6 +14,7 @@ from aftertaste.store.database import Database
 from aftertaste.store.errors import DatabaseUnavailable
 from aftertaste.store.state import read_state, totals
 from aftertaste.values import now
+from aftertaste_service.http.metrics import Metrics
 from aftertaste_service.http.problems import documented, unavailable
 from aftertaste_service.http.replies import Instant, example
 from aftertaste_service.http.routing import (
@@ -99,9 +100,9 @@ async def ready(request: Request) -> Ready:
     """A model is loaded and the database answers."""
     state = state_of(request.scope)
     await state.read()
-    if state.serving is None:
+    if state.engine is None:
         raise unavailable(why_no_model(state))
-    return {"status": "ready", "model_version": state.serving.version}
+    return {"status": "ready", "model_version": state.engine.version}
 
 
 @router.get("/access")
@@ -113,12 +114,12 @@ async def access(visit: CurrentVisit) -> Granted:
 @router.get("/status")
 def status(visit: CurrentVisit) -> Status:
     """The deployment at a glance."""
-    store, serving = visit.state.store, visit.serving_if_any
+    store, engine = visit.state.store, visit.engine_if_any
     state, counts, scheduler = read_state(store), totals(store), runs.scheduler_status(store)
-    model = models.get_model(store, serving.version) if serving else None
+    model = models.get_model(store, engine.version) if engine else None
     last_run = runs.last_finished_run(store)
     return {
-        "model_version": serving.version if serving else None,
+        "model_version": engine.version if engine else None,
         "scale": {"low": state.scale.low, "high": state.scale.high} if state.scale else None,
         "users": counts.users,
         "items": counts.items,
@@ -141,13 +142,12 @@ def status(visit: CurrentVisit) -> Status:
 async def metrics(request: Request) -> Response:
     """Prometheus metrics, summed over this server's workers. They are served while the database is down, too."""
     answering = await admit_in_outage_too(request)
-    return Response(
-        await run_in_threadpool(_report, state_of(request.scope), answering), media_type=CONTENT_TYPE_LATEST
-    )
+    report = await run_in_threadpool(_report, state_of(request.scope), request.app.state.metrics, answering)
+    return Response(report, media_type=CONTENT_TYPE_LATEST)
 
 
-def _report(state: ServiceState, answering: bool) -> bytes:
-    version, stored = state.serving.version if state.serving else None, []
+def _report(state: ServiceState, metrics: Metrics, answering: bool) -> bytes:
+    version, stored = state.engine.version if state.engine else None, []
     try:
         if answering:
             stored = list(_stored_gauges(state.store, version))
@@ -158,7 +158,7 @@ def _report(state: ServiceState, answering: bool) -> bytes:
         _gauge("model_version", "The model being served, or 0.", version or 0),
         _gauge("model_refused", "Whether the live model could not be loaded.", bool(state.refused)),
     ]
-    return state.metrics.report(own + stored)
+    return metrics.report(own + stored)
 
 
 def _stored_gauges(store: Database, version: int | None) -> Iterator[Metric]:

@@ -2,19 +2,20 @@
 
 import asyncio
 from collections import defaultdict
-from itertools import islice
+from itertools import batched
 from typing import Annotated, TypedDict
 
 from fastapi import Query
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
+from aftertaste.queries.engine import Engine
+from aftertaste.queries.predictions import predict
 from aftertaste_service.http import limits
 from aftertaste_service.http.direct import DirectRoute, run
 from aftertaste_service.http.inputs import At, Body, Id, Ids, Params, PathId, moment, sample
 from aftertaste_service.http.replies import example
 from aftertaste_service.http.routing import CurrentVisit, api_router
-from aftertaste_service.live.model import Serving
 from aftertaste_service.live.users import User
 
 direct = api_router("read", "Predictions", base=DirectRoute)
@@ -71,34 +72,31 @@ class PairPredictions(TypedDict):
 async def predictions(user: PathId, params: Annotated[PredictionParams, Query()], visit: CurrentVisit) -> Predictions:
     """How this user would rate each item, in the order asked. An unknown user or item gets the fallback."""
     long = visit.user.is_heavy or len(params.item) > _MANY_ITEMS
-    items = await run(_predict, visit.serving, visit.user, params.item, params.at, long=long)
-    return {"model_version": visit.serving.version, "items": items}
+    items = await run(_predict, visit.engine, visit.user, params.item, params.at, long=long)
+    return {"model_version": visit.engine.version, "items": items}
 
 
 @router.post("/predictions")
 async def batch_predictions(body: Pairs, visit: CurrentVisit) -> PairPredictions:
     """Predictions for many users at once, in the order asked. Nothing is stored."""
-    serving = visit.serving
+    engine = visit.engine
     asked: dict[str, list[str]] = defaultdict(list)
     for pair in body.pairs:
         asked[pair.user].append(pair.item)
 
-    def predict(users: list[User]) -> dict[str, list[Prediction]]:
-        return {user.id: _predict(serving, user, asked[user.id], body.at)[::-1] for user in users}
+    def predict_all(users: list[User]) -> dict[str, list[Prediction]]:
+        return {user.id: _predict(engine, user, asked[user.id], body.at)[::-1] for user in users}
 
     answers: dict[str, list[Prediction]] = {}
-    waiting = iter(asked)
-    while some := list(islice(waiting, _USERS_AT_ONCE)):
-        answers |= await run_in_threadpool(predict, await asyncio.gather(*map(visit.state.read, some)))
+    for some in batched(asked, _USERS_AT_ONCE, strict=False):
+        answers |= await run_in_threadpool(predict_all, await asyncio.gather(*map(visit.state.read, some)))
     items: list[PairPrediction] = [{"user": pair.user, **answers[pair.user].pop()} for pair in body.pairs]
-    return {"model_version": serving.version, "items": items}
+    return {"model_version": engine.version, "items": items}
 
 
-def _predict(serving: Serving, user: User, item_ids: list[str], at: int | None) -> list[Prediction]:
-    taste, items = user.taste(serving, at), serving.catalogue.nums(item_ids)
-    by_level = serving.clip(serving.model.by_level(taste, items, moment(at)))
-    known = serving.model.known(items) & (len(taste.history.item) > 0)
+def _predict(engine: Engine, user: User, item_ids: list[str], at: int | None) -> list[Prediction]:
+    predicted = predict(engine, user.infer(engine, at), engine.catalogue.nums(item_ids), moment(at))
     return [
-        {"item": item, "predicted_rating": ratings[taste.level - 1], "by_level": ratings, "known": is_known}
-        for item, ratings, is_known in zip(item_ids, by_level, known.tolist(), strict=True)
+        {"item": item, "predicted_rating": rating, "by_level": by_level, "known": known}
+        for item, rating, by_level, known in zip(item_ids, *(column.tolist() for column in predicted), strict=True)
     ]

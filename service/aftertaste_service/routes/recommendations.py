@@ -9,8 +9,8 @@ from pydantic import Field
 
 from aftertaste.model.data.ratings import History
 from aftertaste.model.interface import UserState
-from aftertaste.model.ranking.query import Query, Ranked
-from aftertaste.model.ranking.reasons import word_reasons
+from aftertaste.queries.engine import Engine
+from aftertaste.queries.lists import Filters, Recommendation, recommend
 from aftertaste_service.http import limits
 from aftertaste_service.http.direct import DirectRoute, run
 from aftertaste_service.http.inputs import (
@@ -29,7 +29,6 @@ from aftertaste_service.http.paging import RankedPage
 from aftertaste_service.http.problems import invalid
 from aftertaste_service.http.replies import example
 from aftertaste_service.http.routing import CurrentVisit, Visit, api_router
-from aftertaste_service.live.model import Serving
 
 direct = api_router("read", "Recommendations", base=DirectRoute)
 router = api_router("read", "Recommendations")
@@ -62,14 +61,6 @@ class VisitorBody(ListBody):
     model_config = sample(ratings=[{"item": "b17", "rating": 4.5}], limit=5)
 
     ratings: list[VisitorRating] = Field(max_length=limits.BATCH, fail_fast=True)
-
-
-class Recommendation(TypedDict):
-    item: str
-    name: str
-    score: Annotated[float, Field(description="What the list is ordered by. It means nothing across lists.")]
-    predicted_rating: float
-    reason: str
 
 
 _EXAMPLE = {
@@ -108,7 +99,7 @@ async def recommendations(
     long = visit.user.is_heavy or params.limit > _SHORT_LIST or not params.model_fields_set <= _QUICK
     if not long:
         # The requests of one trip then take each stage together, while its code is in the processor's cache.
-        visit.taste()
+        visit.user_state()
         await asyncio.sleep(0)
     return await run(_for_member, visit, params, long=long)
 
@@ -122,59 +113,51 @@ def recommendations_with_long_filters(user: PathId, body: ListBody, visit: Curre
 @router.post("/visitors/recommendations")
 def recommendations_for_a_visitor(body: VisitorBody, visit: CurrentVisit) -> VisitorRecommendations:
     """A level and a list from the ratings in the request. Nothing is stored."""
-    serving = visit.serving
+    engine = visit.engine
     scale = visit.state.seen and visit.state.seen.scale
     for row, given in enumerate(body.ratings):
         if scale and given.rating not in scale:
             raise invalid(f"body.ratings[{row}].rating", f"{given.rating:g} is outside the scale {scale}.")
     first = body.moment() - len(body.ratings)
-    items = serving.catalogue.nums(given.item for given in body.ratings)
+    items = engine.catalogue.nums(given.item for given in body.ratings)
     ratings = np.array([given.rating for given in body.ratings], np.float32)
     times = np.array([first + row if r.time is None else r.time for row, r in enumerate(body.ratings)], np.int64)
     known = items >= 0
-    taste = serving.model.infer_user(History(items[known], ratings[known], times[known]).as_of(body.at))
+    user = engine.model.infer_user(History(items[known], ratings[known], times[known]).as_of(body.at))
     return {
-        **_recommend(serving, taste, body),
-        "levels": serving.model.levels,
-        "confidence": float(taste.confidence) if len(taste.history.item) else None,
+        **_recommend(engine, user, body),
+        "levels": engine.model.levels,
+        "confidence": float(user.confidence) if len(user.history.item) else None,
         "unknown_items": [body.ratings[row].item for row in np.flatnonzero(~known).tolist()],
     }
 
 
 def _for_member(visit: Visit, params: ListParams) -> Recommendations:
-    return _recommend(visit.serving, visit.taste(params.at), params)
+    return _recommend(visit.engine, visit.user_state(params.at), params)
 
 
-def _recommend(serving: Serving, taste: UserState, params: ListParams) -> Recommendations:
-    model, catalogue, at = serving.model, serving.catalogue, params.moment()
+def _recommend(engine: Engine, user: UserState, params: ListParams) -> Recommendations:
+    model, at = engine.model, params.moment()
     in_body = isinstance(params, Body)
     if params.level and params.level > model.levels:
         raise invalid("body.level" if in_body else "query.level", f"This model has {model.levels} levels.")
     # An empty list in a body means that there is nothing to rank; a query string cannot say that.
     has_candidates = params.candidate or (in_body and "candidate" in params.model_fields_set)
-    query = Query(
-        limit=params.reach,
-        allowed=catalogue.allowed(params.category, params.exclude_category),
-        exclude=catalogue.nums(params.exclude) if params.exclude else None,
-        candidates=catalogue.nums(params.candidate) if has_candidates else None,
+    filters = Filters(
+        category=params.category or None,
+        exclude_category=params.exclude_category,
+        exclude=params.exclude,
+        candidates=params.candidate if has_candidates else None,
         min_rating=params.min_rating,
         level=params.level,
         variety=params.variety,
     )
-    ranked = serving.ranker.recommend(model, taste, at, query)
-    rows, cursor = params.page(ranked.item, at)
-    page = Ranked._make([column[rows] for column in ranked])
-    ids, names = catalogue.ids, catalogue.names
-    reasons = word_reasons(page, names.__getitem__, model.categories.names)
-    columns = zip(page.item.tolist(), page.score.tolist(), serving.clip(page.predicted), reasons, strict=True)
-    personal = len(taste.history.item) > 0
+    rows, cursor = params.page(recommend(engine, user, at, params.reach, filters), at)
+    personal = len(user.history.item) > 0
     return {
-        "model_version": serving.version,
-        "level": int(taste.level) if personal else None,
+        "model_version": engine.version,
+        "level": int(user.level) if personal else None,
         "source": "personal" if personal else "popular",
-        "items": [
-            {"item": ids[num], "name": names[num], "score": score, "predicted_rating": predicted, "reason": reason}
-            for num, score, predicted, reason in columns
-        ],
+        "items": rows,
         "next": cursor,
     }

@@ -17,6 +17,9 @@ from aftertaste_service.http.inputs import Params, Text
 from aftertaste_service.http.problems import MEDIA_TYPE, Problem, unavailable
 from aftertaste_service.http.replies import example
 from aftertaste_service.http.routing import CurrentVisit, api_router
+lazy from aftertaste.files.options import ImportOptions
+lazy from aftertaste.files.parse.columns import ColumnsError, parse_columns
+lazy from aftertaste.transfer.importing import import_files
 
 UPLOAD_BYTES = 8 * 2**30
 
@@ -97,11 +100,6 @@ async def import_file(
 
 
 def _import(database: Database, path: Path, params: UploadParams, scale: Scale | None) -> Imported | Response:
-    # The readers are large, and most workers never see an upload.
-    from aftertaste.files.options import ImportOptions
-    from aftertaste.files.parse.columns import ColumnsError, parse_columns
-    from aftertaste.transfer.importing import import_files
-
     columns = parse_columns(params.columns)
     options = ImportOptions(
         columns=columns,

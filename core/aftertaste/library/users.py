@@ -1,0 +1,40 @@
+"""Every user's ratings, which the service keeps in its database."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from aftertaste.library.inputs import id_text
+from aftertaste.model.data.ratings import History, Timelines
+from aftertaste.model.kernels.arrays import Longs
+
+
+@dataclass(frozen=True)
+class Users:
+    """User u has the rows `starts[u]:starts[u + 1]`. Ratings that a later one replaced stay, for the sake of `at`."""
+
+    ids: list[str]
+    starts: Longs
+    ratings: History
+
+    @classmethod
+    def nobody(cls) -> Users:
+        return cls([], np.zeros(1, np.int64), History.empty())
+
+    def history(self, user: object) -> History:
+        """Empty for an unknown user."""
+        if (num := self._num_of.get(id_text(user))) is None:
+            return History.empty()
+        rows = slice(self.starts[num], self.starts[num + 1])
+        return History(self.ratings.item[rows], self.ratings.rating[rows], self.ratings.time[rows])
+
+    def timelines(self, cut: int | None, items: int) -> Timelines:
+        """Everyone's history as of `cut`."""
+        user = np.repeat(np.arange(len(self.ids), dtype=np.int32), np.diff(self.starts))
+        (item, rating, time), rows = self.ratings, slice(None) if cut is None else self.ratings.time <= cut
+        return Timelines.of(user[rows], item[rows], rating[rows], time[rows], len(self.ids), items)
+
+    @cached_property
+    def _num_of(self) -> dict[str, int]:
+        return {each: num for num, each in enumerate(self.ids)}

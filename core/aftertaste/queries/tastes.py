@@ -1,0 +1,86 @@
+"""Acquired tastes: how items and categories shift between beginners and experts."""
+
+from typing import Annotated, Literal, TypedDict
+
+import numpy as np
+from pydantic import Field
+
+from aftertaste.model.kernels.arrays import Longs, Nums
+from aftertaste.queries.engine import Engine
+from aftertaste.queries.lists import Filters, Listing
+
+# Assigned, since a `type` statement would become a schema of its own in the OpenAPI document.
+Direction = Literal["experts", "beginners"]
+Shift = Annotated[float, Field(description="How much more experts like it than beginners do, against the usual item.")]
+
+
+class AcquiredTaste(TypedDict):
+    item: str
+    name: str
+    shift: Shift
+    low: float
+    high: float
+    ratings: int
+    mean_rating: float | None
+    categories: list[str]
+
+
+class CategoryShift(TypedDict):
+    category: str
+    items: int
+    ratings: int
+    shift: Shift
+    low: float
+    high: float
+
+
+def acquired_tastes(engine: Engine, direction: Direction, min_ratings: int, filters: Filters) -> Listing[AcquiredTaste]:
+    """Strongest first. An item with no shift at all is in both directions."""
+    shifts, sign = engine.model.shifts, 1 if direction == "experts" else -1
+    wanted = filters.allowed(engine.catalogue) & (shifts.ratings >= min_ratings) & (sign * shifts.shift >= 0)
+    order = engine.derived(_by_shift)[::sign]
+    listed = order[wanted[order]]
+    return Listing(listed, lambda part: item_shifts(engine, listed[part]))
+
+
+def item_shifts(engine: Engine, items: Nums | Longs) -> list[AcquiredTaste]:
+    model, catalogue, shifts = engine.model, engine.catalogue, engine.model.shifts
+    return [
+        {
+            "item": catalogue.ids[num],
+            "name": catalogue.names[num],
+            "shift": float(shifts.shift[num]),
+            "low": float(shifts.low[num]),
+            "high": float(shifts.high[num]),
+            "ratings": int(shifts.ratings[num]),
+            "mean_rating": float(model.means[num]) if model.counts[num] else None,
+            "categories": catalogue.categories_of(num),
+        }
+        for num in items.tolist()
+    ]
+
+
+def category_shifts(engine: Engine) -> list[CategoryShift]:
+    """Every category that has a visible item, from the experts' favourite to the beginners'. Do not change it."""
+    return engine.derived(_category_shifts)
+
+
+def _by_shift(engine: Engine) -> Nums:
+    return np.argsort(-engine.model.shifts.shift, kind="stable").astype(np.int32)
+
+
+def _category_shifts(engine: Engine) -> list[CategoryShift]:
+    members, shifts = engine.model.categories, engine.model.category_shifts
+    sizes = np.bincount(members.nums[engine.catalogue.visible[members.owners]], minlength=len(members.names))
+    return [
+        {
+            "category": members.names[num],
+            "items": int(sizes[num]),
+            "ratings": int(shifts.ratings[num]),
+            "shift": float(shifts.shift[num]),
+            "low": float(shifts.low[num]),
+            "high": float(shifts.high[num]),
+        }
+        for num in np.argsort(-shifts.shift, kind="stable").tolist()
+        if sizes[num]
+    ]
