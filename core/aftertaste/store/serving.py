@@ -5,14 +5,14 @@ A read joins the next trip and never the one under way, so it sees every write t
 
 import asyncio
 import os
+import socket
 import sqlite3
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import psycopg
-from psycopg import pq
-from psycopg.adapt import Transformer
 from pydantic_core import to_json
 
 from aftertaste.model.data.ratings import History
@@ -24,31 +24,30 @@ from aftertaste.store.state import State
 _MOST_IN_A_TRIP = 32
 _PACKED = np.dtype([("item", ">i4"), ("rating", ">f8"), ("time", ">i8")])
 _STATE = "SELECT live_version, catalogue_revision, keys_revision, scale_low, scale_high, held FROM state LIMIT 1"
-_TRIP_NAME = b"aftertaste_trip"
-# $1 is a JSON list of [user id, revision]. Given arrays, whose lengths it sees, Postgres would plan every trip afresh.
+# Takes a JSON list of [user id, revision]. Given arrays, whose lengths it sees, Postgres would plan every trip afresh.
 _TRIP = f"""
 SELECT state.*, found.user_num, found.revision, (
     SELECT string_agg(int4send(item_num) || float8send(rating) || int8send(time), '')
     FROM ratings WHERE user_num = found.user_num AND found.revision <> (asked.pair ->> 1)::bigint
 )
-FROM jsonb_array_elements($1) WITH ORDINALITY AS asked (pair, place)
+FROM jsonb_array_elements(%s::jsonb) WITH ORDINALITY AS asked (pair, place)
 LEFT JOIN LATERAL (SELECT user_num, revision FROM users WHERE user_id = asked.pair ->> 0 LIMIT 1) AS found ON true
 CROSS JOIN ({_STATE}) AS state
 ORDER BY place
-""".encode()
+"""
 
 
-class Reading(NamedTuple):
+class ReadResult(NamedTuple):
     state: State
     user_num: int | None
     revision: int  # 0 for an unknown user
     history: History | None  # every rating, in no order; None if the caller has this revision already
 
 
-class _Read(NamedTuple):
+class _PendingRead(NamedTuple):
     user_id: str
     revision: int
-    answer: asyncio.Future[Reading]
+    answer: asyncio.Future[ReadResult]
 
 
 class Reader:
@@ -57,21 +56,21 @@ class Reader:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._link = _Postgres(database) if database.postgres else _Sqlite(database)
-        self._waiting: list[_Read] = []
-        self._courier: asyncio.Task[None] | None = None
+        self._waiting: list[_PendingRead] = []
+        self._task: asyncio.Task[None] | None = None
 
-    def read(self, user_id: str = "", revision: int = 0) -> asyncio.Future[Reading]:
+    def read(self, user_id: str = "", revision: int = 0) -> asyncio.Future[ReadResult]:
         """`revision` is that of the history which the caller has already."""
         answer = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Read(user_id, revision, answer))
-        if self._courier is None:
-            self._courier = asyncio.create_task(self._make_trips())
+        self._waiting.append(_PendingRead(user_id, revision, answer))
+        if self._task is None:
+            self._task = asyncio.create_task(self._make_trips())
         return answer
 
     async def close(self) -> None:
-        if self._courier is not None:
-            await self._courier
-        self._link.close()
+        if self._task is not None:
+            await self._task
+        await self._link.close()
 
     async def _make_trips(self) -> None:
         while self._waiting:
@@ -82,105 +81,68 @@ class Reader:
                 for read, (*_, user_num, revision, packed) in zip(reads, rows, strict=True):
                     history = None if revision and revision == read.revision else _unpack(packed or b"")
                     if not read.answer.cancelled():
-                        read.answer.set_result(Reading(state, user_num, revision or 0, history))
+                        read.answer.set_result(ReadResult(state, user_num, revision or 0, history))
             except Exception as error:
                 # Those behind fail too, or each trip of a long queue would wait out the timeout in turn.
                 reads, self._waiting = reads + self._waiting, []
                 for read in reads:
                     if not read.answer.done():
                         read.answer.set_exception(error)
-        self._courier = None
+        self._task = None
 
-    async def _trip(self, reads: list[_Read]) -> list[Any]:
+    async def _trip(self, reads: list[_PendingRead]) -> list[Any]:
         try:
             return await self._link.fetch(reads)
         except (psycopg.Error, sqlite3.Error) as error:
-            self._link.close()
+            await self._link.close()
             with self._database.reporting_outages():
                 raise error
 
 
 class _Postgres:
-    """Calls libpq directly: a cursor's work for each query is a large part of a whole request's."""
-
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._connection: psycopg.Connection[Any] | None = None
-        self._socket, self._prepared = -1, False
-        self._received: pq.abc.PGresult | None = None
-        self._rows = Transformer()
-        self._arrival: asyncio.Future[pq.abc.PGresult] | None = None
+        self._cursor: psycopg.AsyncCursor[Any] | None = None
 
-    async def fetch(self, reads: list[_Read]) -> list[Any]:
-        asked = to_json([(read.user_id, read.revision) for read in reads])
-        if self._connection is not None:
+    async def fetch(self, reads: list[_PendingRead]) -> list[Any]:
+        database, asked = self._database, to_json([(read.user_id, read.revision) for read in reads]).decode()
+        if self._cursor is not None:
             try:
-                return await self._ask(self._connection.pgconn, asked)
+                return await self._ask(self._cursor, asked)
             except psycopg.OperationalError:
-                self.close()  # The server may have restarted since the last trip, and be well.
-        self._connection = await asyncio.to_thread(self._connect)
-        # A copy, because libpq closes its own on an error, while the loop would still be watching it.
-        self._socket, self._rows = os.dup(self._connection.fileno()), Transformer(self._connection)
-        asyncio.get_running_loop().add_reader(self._socket, self._receive, self._connection.pgconn)
-        return await self._ask(self._connection.pgconn, asked)
+                await self.close()  # The server may have restarted since the last trip, and be well.
+        await asyncio.to_thread(database.prepare)
+        connection = await psycopg.AsyncConnection.connect(database.address, autocommit=True, **database.connect_args)
+        self._cursor = connection.cursor(binary=True)
+        return await self._ask(self._cursor, asked)
 
-    def close(self) -> None:
-        if self._connection is not None:
-            asyncio.get_running_loop().remove_reader(self._socket)
-            os.close(self._socket)
-            self._connection.close()
-            self._connection, self._prepared, self._received = None, False, None
+    async def close(self) -> None:
+        if self._cursor is not None:
+            await self._cursor.connection.close()
+            self._cursor = None
 
-    def _connect(self) -> psycopg.Connection[Any]:
-        self._database.prepare()
-        connection = psycopg.connect(self._database.address, **self._database.connect_args)
-        # A trip fits in the socket's buffer, so sending never waits.
-        connection.pgconn.nonblocking = 0
-        return connection
+    async def _ask(self, cursor: psycopg.AsyncCursor[Any], asked: str) -> list[Any]:
+        late = False
 
-    async def _ask(self, link: pq.abc.PGconn, asked: bytes) -> list[Any]:
-        if not self._prepared:
-            link.send_prepare(_TRIP_NAME, _TRIP)
-            await self._result()
-            self._prepared = True
-        link.send_query_prepared(_TRIP_NAME, [asked], result_format=pq.Format.BINARY)
-        result = await self._result()
-        self._rows.set_pgresult(result)
-        return self._rows.load_rows(0, result.ntuples, tuple)
+        def give_up() -> None:
+            """Cancelling the query instead would wait some more for a server that does not answer."""
+            nonlocal late
+            late = True
+            with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(cursor.connection.fileno())) as link:
+                link.shutdown(socket.SHUT_RDWR)
 
-    async def _result(self) -> pq.abc.PGresult:
-        loop = asyncio.get_running_loop()
-        self._arrival = loop.create_future()
-        timer = loop.call_later(self._database.timeout, self._give_up)
+        timer = asyncio.get_running_loop().call_later(self._database.timeout, give_up)
         try:
-            result = await self._arrival
+            await cursor.execute(_TRIP, [asked], prepare=True)
+            return await cursor.fetchall()
+        except psycopg.Error as error:
+            if late:
+                await self.close()
+                raise DatabaseUnavailable(f"The database {self._database} did not answer in time.") from None
+            # Whatever stops this query, such as a restore that has dropped its tables, is an outage.
+            raise psycopg.OperationalError(str(error)) from error
         finally:
             timer.cancel()
-        if result.status == pq.ExecStatus.FATAL_ERROR:
-            raise psycopg.OperationalError(result.get_error_message())
-        return result
-
-    def _receive(self, link: pq.abc.PGconn) -> None:
-        """A query is over when libpq gives None after its result."""
-        try:
-            link.consume_input()
-        except psycopg.OperationalError as error:
-            return self._fail(error)
-        while not link.is_busy():
-            if (result := link.get_result()) is None:
-                if self._received and self._arrival and not self._arrival.done():
-                    self._arrival.set_result(self._received)
-                self._received = None
-                return
-            self._received = result
-
-    def _give_up(self) -> None:
-        self._fail(DatabaseUnavailable(f"The database {self._database} did not answer in time."))
-
-    def _fail(self, error: Exception) -> None:
-        self.close()
-        if self._arrival and not self._arrival.done():
-            self._arrival.set_exception(error)
 
 
 class _Sqlite:
@@ -188,15 +150,15 @@ class _Sqlite:
         self._database = database
         self._connection: sqlite3.Connection | None = None
 
-    async def fetch(self, reads: list[_Read]) -> list[Any]:
+    async def fetch(self, reads: list[_PendingRead]) -> list[Any]:
         return await asyncio.to_thread(self._fetch, reads)
 
-    def close(self) -> None:
+    async def close(self) -> None:
         if self._connection is not None:
             self._connection.close()
             self._connection = None
 
-    def _fetch(self, reads: list[_Read]) -> list[Any]:
+    def _fetch(self, reads: list[_PendingRead]) -> list[Any]:
         if self._connection is None:
             self._database.prepare()
             self._connection = sqlite3.connect(self._database.address, **self._database.connect_args)
