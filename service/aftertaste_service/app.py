@@ -91,13 +91,14 @@ def create_app(
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        tasks = [asyncio.create_task(job) for job in (state.watch(), requests.keep_writing(), announce())]
+        tasks = [asyncio.create_task(job) for job in (state.watch(), announce())]
         if shared_folder:
             # One of several workers takes no connection until its model is loaded, since another can answer at once.
             with suppress(AftertasteError):
                 await state.read()
                 await state.await_model()
-        yield
+        with requests.writing():
+            yield
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)

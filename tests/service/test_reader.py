@@ -1,4 +1,5 @@
 import asyncio
+import logging
 
 import numpy as np
 
@@ -7,6 +8,7 @@ from aftertaste.model.data.scale import Scale
 from aftertaste.store.ratings import Rating, post_ratings
 from aftertaste.store.serving import Reader
 from aftertaste.store.state import read_state, set_scale
+from aftertaste_service.http import logs
 from aftertaste_service.live.users import User, UserCache
 
 
@@ -45,3 +47,22 @@ def test_the_cache_of_users_is_bounded_and_keeps_the_recently_used():
         cache.get("u0")
     assert [n for n in range(50_000) if cache.get(f"u{n}")] == [0, *range(49_901, 50_000)]
     assert cache.get("typo49999") is None
+
+
+def test_a_user_too_large_for_the_cache_displaces_only_their_old_self():
+    small, large = (History(np.zeros(n, np.int32), np.zeros(n, np.float32), np.zeros(n, np.int64)) for n in (1, 5000))
+    cache = UserCache(capacity=2000)
+    for user in User("ann", 0, 1, small), User("bob", 1, 1, small), User("bob", 1, 2, large):
+        cache.put(user)
+    assert list(cache) == ["ann"]
+
+
+def test_a_log_that_is_not_being_written_drops_lines_and_does_not_wait(monkeypatch, caplog, capsys):
+    caplog.set_level(logging.INFO, "aftertaste_service")
+    monkeypatch.setattr(logs, "_MOST_WAITING", 3)
+    log = logs.RequestLog()
+    for n in range(10):
+        log.add(f"r{n}", "GET", "/popular", 200, 0.001)
+    with log.writing():
+        pass
+    assert len(capsys.readouterr().err.splitlines()) == 3

@@ -18,14 +18,16 @@ _POLICY = (
     f"default-src 'none'; script-src 'self'; style-src 'self' {STYLE_SOURCE}; img-src 'self' data:; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
-_PAGE_HEADERS = {
-    "Content-Security-Policy": _POLICY,
-    "Cross-Origin-Opener-Policy": "same-origin",
-    "Referrer-Policy": "same-origin",
-    "Cache-Control": "no-cache",
-}
+_PAGE_HEADERS = frozendict(
+    {
+        "Content-Security-Policy": _POLICY,
+        "Cross-Origin-Opener-Policy": "same-origin",
+        "Referrer-Policy": "same-origin",
+        "Cache-Control": "no-cache",
+    }
+)
 # Not the system's table, which on Windows can call a script plain text.
-_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_MEDIA_TYPES = frozendict({".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"})
 _FOR_EVER = "public, max-age=31536000, immutable"
 
 

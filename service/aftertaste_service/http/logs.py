@@ -1,24 +1,25 @@
 """Logs as one JSON object a line, on stderr."""
 
-import asyncio
 import json
 import logging
-import sys
 import time
-from collections import deque
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from logging.handlers import QueueHandler, QueueListener
+from queue import Full, Queue
 from typing import Any
 
 _FLUSH_SECONDS = 0.1
-_MOST_WAITING = 50_000
+_MOST_WAITING = 20_000
+_FIELDS = ("request_id", "method", "route", "status", "ms")
 
 
 class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        line = {"time": _stamp(record.created), "level": record.levelname.lower(), "message": record.getMessage()}
-        if request_id := getattr(record, "request_id", None):
-            line["request_id"] = request_id
+        stamp = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        line = {"time": stamp, "level": record.levelname.lower(), "message": record.getMessage()}
+        line |= {name: getattr(record, name) for name in _FIELDS if hasattr(record, name)}
         if record.exc_info:
             line["traceback"] = self.formatException(record.exc_info)
         return json.dumps(line)
@@ -36,47 +37,41 @@ def configuration(level: str) -> dict[str, Any]:
     }
 
 
-class RequestLog:
-    """A line for each request, written in batches from a thread: `logging` would cost a tenth of a recommendation.
+class RequestLog(QueueHandler):
+    """A line for each request, written from a thread. A log that nobody reads loses lines, and holds up no request.
 
     Lines give the route's template and never the path or a header, so they hold no key, and no user id to erase.
     """
 
     def __init__(self) -> None:
+        super().__init__(Queue(_MOST_WAITING))
         self._enabled = logging.getLogger(__name__).isEnabledFor(logging.INFO)
-        # Bounded, so that a log that nobody reads loses lines instead of stopping the service.
-        self._waiting: deque[tuple[float, str, str, str, int, float]] = deque(maxlen=_MOST_WAITING)
 
     def add(self, request_id: str, method: str, route: str, status: int, seconds: float) -> None:
-        """The three texts must need no escaping in JSON."""
         if self._enabled:
-            self._waiting.append((time.time(), request_id, method, route, status, seconds))
+            record = logging.LogRecord(__name__, logging.INFO, "", 0, "request", None, None)
+            vars(record).update(
+                zip(_FIELDS, (request_id, method, route, status, round(seconds * 1000, 2)), strict=True)
+            )
+            with suppress(Full):
+                self.enqueue(record)
 
-    async def keep_writing(self) -> None:
-        try:
-            while True:
-                await asyncio.sleep(_FLUSH_SECONDS)
-                if self._waiting:
-                    await asyncio.to_thread(_write, self._take())
-        finally:
-            _write(self._take())
-
-    def _take(self) -> list[str]:
-        lines = [
-            f'{{"time": "{_stamp(at)}", "level": "info", "message": "request", "request_id": "{request_id}", '
-            f'"method": "{method}", "route": "{route}", "status": {status}, "ms": {seconds * 1000:.2f}}}\n'
-            for at, request_id, method, route, status, seconds in self._waiting
-        ]
-        self._waiting.clear()
-        return lines
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        handler = logging.StreamHandler()
+        handler.setFormatter(JsonFormatter())
+        with _Listener(self.queue, handler):
+            yield
 
 
-def _write(lines: list[str]) -> None:
-    with suppress(OSError):  # a full disk or a closed pipe
-        # A pipe keeps only small writes whole, and other workers share this one.
-        for first in range(0, len(lines), 12):
-            sys.stderr.write("".join(lines[first : first + 12]))
+class _Listener(QueueListener):
+    queue: Queue[logging.LogRecord | None]
 
+    def dequeue(self, block: bool) -> Any:
+        """Polls, since a thread that woke for each request would contend with it for the interpreter."""
+        while self.queue.empty():
+            time.sleep(_FLUSH_SECONDS)
+        return self.queue.get()
 
-def _stamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
+    def enqueue_sentinel(self) -> None:
+        self.queue.put(None)  # waits for room, where the usual one would raise

@@ -1,8 +1,9 @@
 """Prometheus metrics. With several workers, each writes to a shared folder and any of them reports the sum."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Histogram, Metric, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -20,13 +21,10 @@ class Metrics:
             buckets=_BUCKETS,
             registry=None,
         )
-        self._observers: dict[tuple[str, str, int], Callable[[float], None]] = {}
+        self._labelled = cache(self._latency.labels)
 
     def observe(self, method: str, route: str, status: int, seconds: float) -> None:
-        labels = (method, route, status)
-        if (observer := self._observers.get(labels)) is None:
-            observer = self._observers[labels] = self._latency.labels(*labels).observe
-        observer(seconds)
+        self._labelled(method, route, status).observe(seconds)
 
     def report(self, gauges: Iterable[Metric]) -> bytes:
         registry = CollectorRegistry()
