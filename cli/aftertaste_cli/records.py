@@ -37,6 +37,6 @@ def describe_fit(metrics: dict[str, Any]) -> str:
         if mse
         else "There is no validation error: too few people have enough ratings to hold some out.",
     ]
-    if not metrics["progression"]:
+    if metrics["progression"] is False:
         lines.append("These ratings show no progression with experience, so levels say little.")
     return "\n".join(lines)

@@ -6,11 +6,11 @@ from urllib.parse import quote
 from playwright.sync_api import expect
 
 from aftertaste.model.served.model import BayesianModel
+from aftertaste.queries.engine import Release
 from aftertaste.simulation.tables import write_files
 from aftertaste.store.errors import DamagedSnapshot
 from aftertaste.store.keys import create_key, revoke_key
 from aftertaste.store.runs import list_runs
-from aftertaste.queries.engine import Release
 from aftertaste_trainer.scheduler import running_schedule
 from tests.dashboard.browsing import hosted
 from tests.service.deployment import KEY, path, small_community, train_once
@@ -310,3 +310,15 @@ def test_the_demo_on_a_phone_in_the_dark_by_keyboard(tab, databases):
         tab.button("Try it out").click()
         tab.button("Execute").click()
         expect(page.locator(".live-responses-table")).to_contain_text('"demo": true')
+
+
+def test_the_papers_model_is_shown_with_levels_and_without_intervals(tab, databases):
+    with hosted(databases.copy(train_once(databases, "sqlite", "paper"))) as site:
+        site.await_model(1)
+        tab.sign_in(site, "#/nowhere")
+        for address in VIEWS:
+            tab.visit(address)
+            assert not re.search("no progression|95%|Confidence|clear shift|null|NaN|false", tab.main.inner_text())
+        tab.visit("#/people/user-001")
+        expect(tab.main).to_contain_text(f"{site.get('users', 'user-001', 'experience')['level']} of 5")
+        tab.page.close()

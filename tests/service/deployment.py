@@ -106,15 +106,15 @@ def site_on(url, demo=False, **settings):
         yield Site(client, store, config)
 
 
-def train_once(databases, kind):
+def train_once(databases, kind, model="bayesian"):
     """The URL of a database with the community and model 1. Copy it; do not connect to it."""
-    if kind not in _trained:
+    if (kind, model) not in _trained:
         url, community = databases.create(kind), small_community()
         with Database(url, scale=community.scale) as database:
             load(database, community)
-            assert train_now(database, Config(database_url=url)).status == "published"
-        _trained[kind] = url
-    return _trained[kind]
+            assert train_now(database, Config(database_url=url, model=model)).status == "published"
+        _trained[kind, model] = url
+    return _trained[kind, model]
 
 
 @pytest.fixture(scope="session")

@@ -66,7 +66,7 @@ def _on_every_core(job: Callable[[Any], Any], work: Iterable[Any], threads: int 
 
 
 def squeeze(array: NDArray[Any]) -> Squeezed:
-    """Most of a shard's equations are zeros: lanes of padding, and items that none of its users has rated."""
+    """Most of a shard's equations are zeros: columns of padding, and items that none of its users has rated."""
     table = np.ascontiguousarray(array).reshape(len(array), -1)
     rows, columns = map(np.flatnonzero, _in_use(table))
     values = np.empty((len(rows), len(columns)), table.dtype)

@@ -13,6 +13,9 @@ lazy from aftertaste_trainer.nightly import train_now
 
 
 @click.command("train")
+@click.option(
+    "--model", metavar="NAME", help="bayesian, or paper for (d) as printed.  [default: AFTERTASTE_MODEL, or bayesian]"
+)
 @click.option("--levels", type=int, help="Experience levels, the paper's E.  [default: AFTERTASTE_LEVELS, or 5]")
 @click.option("--factors", type=int, help="Latent factors, the paper's K.  [default: AFTERTASTE_FACTORS, or 5]")
 @click.option("--classes", type=int, help="Classes of progression.  [default: AFTERTASTE_CLASSES, or 1]")

@@ -105,7 +105,9 @@ def label_axis(labels: Iterable[object], title: str = "", **options: Any) -> dic
 
 
 def band(x: Column, low: Column, high: Column, colour: str) -> list[Trace]:
-    """A shaded interval around a line."""
+    """A shaded interval around a line, or nothing if it has no bounds."""
+    if all(bound is None for bound in low):
+        return []
     edge = {"type": "scatter", "mode": "lines", "line": {"width": 0}, "hoverinfo": "skip", "showlegend": False}
     return [
         {**edge, "x": numbers(x), "y": numbers(low)},

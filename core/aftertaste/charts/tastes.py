@@ -83,7 +83,7 @@ def item_curve(mean: Column, low: Column, high: Column, yours: Column | None = N
     data = [*band(levels, low, high, SERIES[0]), line("The average person", levels, mean)]
     if yours is not None:
         data.append(line("This person", levels, yours, 1))
-    label = "Predicted rating by level, with its 95% interval"
+    label = "Predicted rating by level" + ("" if low[0] is None else ", with its 95% interval")
     return figure(label, data, level_axis(len(mean)), axis("Predicted rating"), height=300)
 
 

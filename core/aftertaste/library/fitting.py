@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from aftertaste.model.data.categories import Categories
 from aftertaste.model.data.ratings import History, Timelines, group
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.outlook.fitting import fit_outlook
-from aftertaste.model.settings import Settings
+from aftertaste.model.settings import ModelKind, Settings
 from aftertaste.model.training.run import train
 from aftertaste.queries.catalogue import Catalogue
 
@@ -30,6 +30,7 @@ def fit(
     scale: tuple[float, float] | str | Scale | None = None,
     columns: Mapping[str, str] | None = None,
     item_columns: Mapping[str, str] | None = None,
+    model: Literal["bayesian", "paper"] = "bayesian",
     levels: int = Settings.levels,
     factors: int = Settings.factors,
     classes: int = Settings.classes,
@@ -42,7 +43,9 @@ def fit(
     frames: Frames | None = None,
     progress: Callable[[str, float], None] | None = None,
 ) -> Recommender:
-    """Fit a model. There is nothing to tune: every strength is learned from the ratings.
+    """Fit a model. There is no penalty to tune.
+
+    `model="paper"` fits the paper's (d) as printed, which gives no confidence, intervals or verdict on progression.
 
     `ratings` (user, item, rating, time) and `items` (item, name, category) are pandas or polars data frames, or paths
     to any file that `aftertaste import` reads. Usual column names are recognised; name others with
@@ -53,7 +56,9 @@ def fit(
     `progress(stage, fraction)` is called as the fit goes.
     """
     kind = kind_of(ratings, frames)
-    settings = Settings(levels=levels, factors=factors, classes=classes, seed=seed, threads=threads)
+    settings = Settings(
+        levels=levels, factors=factors, classes=classes, seed=seed, threads=threads, model=ModelKind.named(model)
+    )
     options = ImportOptions(
         columns=dict(columns or {}),
         item_columns=dict(item_columns or {}),

@@ -21,7 +21,7 @@ from aftertaste.queries import lists, tastes
 from aftertaste.queries.engine import Engine, Release
 from aftertaste.queries.experience import experience, timeline
 from aftertaste.queries.lists import ChartEntry, Filters, Prospect, Recommendation, SimilarItem
-from aftertaste.queries.predictions import curves, predict
+from aftertaste.queries.predictions import curve, predict
 from aftertaste.queries.tastes import AcquiredTaste, CategoryShift, Direction
 from aftertaste.values import now
 
@@ -44,9 +44,9 @@ class Experience:
 
     level: int
     levels: int
-    confidence: float
+    confidence: float | None
     ratings: int
-    progression: bool
+    progression: bool | None
     class_: int
     pace: float | None
     chance_of_top_level: float | None
@@ -69,7 +69,7 @@ class Recommender:
 
     def __repr__(self) -> str:
         model, check = self._model, self.training["validation"]
-        levels = f"{model.levels} levels" + ("" if model.progression else " (no progression)")
+        levels = f"{model.levels} levels" + (" (no progression)" if model.progression is False else "")
         error = f", held-out MSE {check['mse']:.4g} (flat model {check['flat_mse']:.4g})" if check else ""
         return (
             f"<Recommender: {self.training['ratings']:,} ratings on {model.scale}, {len(self._fitted.users.ids):,} "
@@ -185,11 +185,12 @@ class Recommender:
         """Everyone who had rated by then, with their level."""
         timelines = self._fitted.users.timelines(milliseconds(at), self._model.items)
         paths, user = self._model.infer_all(timelines), np.flatnonzero(timelines.counts)
+        sure = paths.confidence
         return self._frame(
             {
                 "user": pl.Series(self._fitted.users.ids, dtype=pl.String).gather(user),
                 "level": paths.level[timelines.starts[user + 1] - 1],
-                "confidence": paths.confidence[user],
+                "confidence": pl.Series([None] * len(user) if sure is None else sure[user], dtype=pl.Float32),
                 "class": paths.class_num[user] + 1,
                 "ratings": timelines.counts[user],
             }
@@ -218,8 +219,9 @@ class Recommender:
 
     def curve(self, item: Any) -> Frame:
         """The average user's rating of an item at each level, with its 95% interval."""
-        mean, low, high = (line[0] for line in curves(self._engine, np.array([self._item(item)], np.int32)))
-        return self._frame({"level": np.arange(1, len(mean) + 1), "rating": mean, "low": low, "high": high})
+        found = curve(self._engine, self._item(item))._asdict()
+        lines = {name: pl.Series(line, dtype=pl.Float64) for name, line in found.items()}
+        return self._frame({"level": np.arange(1, self._model.levels + 1), **lines})
 
     def similar(self, item: Any, limit: int | None = 10, *, category: Any = None) -> Frame:
         """Items that the same people rate close together, or that share its categories and appeal."""

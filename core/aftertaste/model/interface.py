@@ -25,12 +25,12 @@ class UserState(NamedTuple):
     history: History
     level: int
     # The posterior probability of that level.
-    confidence: float
+    confidence: float | None
     # The class of progression, from 0.
     class_num: int
     # For each rating: its level, and the posterior mean of its level.
     path: Levels
-    mean_levels: Floats
+    mean_levels: Floats | None
     # Near vectors are like tastes.
     taste: Floats
     # What the model that made this state needs to predict from it. Nothing else may read it.
@@ -42,8 +42,8 @@ class Paths:
     """Everyone's `UserState`: `level` and `mean_levels` for each rating, the others for each user."""
 
     level: Levels
-    mean_levels: Floats
-    confidence: Floats
+    mean_levels: Floats | None
+    confidence: Floats | None
     class_num: Levels
     taste: Floats
 
@@ -53,9 +53,17 @@ class Shifts:
     """How much more an expert likes each item, or category, than a beginner does, with a 95% interval."""
 
     shift: Floats
-    low: Floats
-    high: Floats
+    low: Floats | None
+    high: Floats | None
     ratings: Nums | Longs
+
+    @property
+    def bounds(self) -> tuple[Floats, Floats]:
+        """The intervals; or, where there are none, the shifts taken at face value."""
+        return (self.shift, self.shift) if self.low is None or self.high is None else (self.low, self.high)
+
+    def interval(self, num: int) -> tuple[float | None, float | None]:
+        return (None, None) if self.low is None or self.high is None else (float(self.low[num]), float(self.high[num]))
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,7 @@ class Model(ABC):
     # Each item's mean rating.
     means: Floats
     # Whether a test found that tastes here change with experience.
-    progression: bool
+    progression: bool | None
 
     @property
     def levels(self) -> int:
@@ -108,7 +116,7 @@ class Model(ABC):
         """`predict` at each level, [items, levels]."""
 
     @abstractmethod
-    def curves(self, items: Nums) -> tuple[Floats, Floats, Floats]:
+    def curves(self, items: Nums) -> tuple[Floats, Floats | None, Floats | None]:
         """The average rater's rating at each level and its 95% interval, [items, levels] each."""
 
     @property

@@ -17,6 +17,12 @@ class ModelKind(StrEnum):
     BAYESIAN = "bayesian"
     PAPER = "paper"
 
+    @classmethod
+    def named(cls, name: str) -> ModelKind:
+        if name not in cls:
+            raise AftertasteError(f"model must be {' or '.join(cls)}; got {name!r}.")
+        return cls(name)
+
 
 class Term(StrEnum):
     """The parts of the default model that can be left out, to measure what each is worth."""
@@ -52,7 +58,5 @@ class Settings:
             raise AftertasteError(f"seed must be from 0 to 2^63 - 1; got {self.seed}.")
         if self.threads is not None and self.threads < 1:
             raise AftertasteError(f"threads must be 1 or more; got {self.threads}.")
-        if self.model not in ModelKind:
-            raise AftertasteError(f"model must be {' or '.join(ModelKind)}; got {self.model!r}.")
         if self.model == ModelKind.PAPER and self.classes > 1:
             raise AftertasteError(f"The paper's model has one class of progression; got {self.classes}.")

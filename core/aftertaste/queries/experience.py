@@ -20,9 +20,9 @@ class Stretch(NamedTuple):
 class Experience(NamedTuple):
     level: int
     levels: int
-    confidence: float
+    confidence: float | None
     ratings: int
-    progression: bool
+    progression: bool | None
     class_: int
     trajectory: list[Stretch]
     pace: float | None
@@ -51,9 +51,9 @@ def experience(engine: Engine, user: UserState, at: int) -> Experience:
     return Experience(
         level=int(user.level),
         levels=engine.model.levels,
-        confidence=float(user.confidence),
+        confidence=user.confidence,
         ratings=len(time),
-        progression=bool(engine.model.progression),
+        progression=engine.model.progression,
         class_=int(user.class_num) + 1,
         trajectory=[Stretch(int(path[a]), int(time[a]), int(time[b - 1]), b - a) for a, b in pairwise(cuts)],
         pace=forecasts.pace,

@@ -25,7 +25,7 @@ _COUNTS_KEPT = 256
 class Expert(TypedDict):
     user: str
     level: int
-    confidence: float
+    confidence: float | None
     ratings: Annotated[int, Field(description="Of items in the categories, if any were given.")]
 
 
@@ -79,9 +79,10 @@ class Roster:
         people = self._people
         for level in np.unique(people.level)[::-1].tolist():
             peers, ratings = np.flatnonzero(people.level == level), self._ratings(categories, level)
-            order = members.experts(people.level[peers], people.confidence[peers], ratings, least)
+            sure = None if people.confidence is None else people.confidence[peers]
+            order = members.experts(people.level[peers], sure, ratings, least)
             for place, user in self._named(peers[order], block):
-                confidence = float(people.confidence[peers[order[place]]])
+                confidence = None if sure is None else float(sure[order[place]])
                 yield {"user": user, "level": level, "confidence": confidence, "ratings": int(ratings[order[place]])}
 
     def _count(self, categories: tuple[str, ...], level: int) -> Nums:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from aftertaste.model.interface import UserState
 from aftertaste.model.kernels.arrays import Bools, Doubles, Nums
 from aftertaste.queries.engine import Engine
@@ -13,12 +15,12 @@ class Predicted(NamedTuple):
     known: Bools  # False for a fallback: the user has no ratings, or the model saw none of the item
 
 
-class Curves(NamedTuple):
-    """The average user's rating with its 95% interval, [items, levels] each."""
+class Curve(NamedTuple):
+    """The average user's rating of an item at each level, with its 95% interval if the model gives one."""
 
-    rating: Doubles
-    low: Doubles
-    high: Doubles
+    rating: list[float]
+    low: list[float] | list[None]
+    high: list[float] | list[None]
 
 
 def predict(engine: Engine, user: UserState, items: Nums, at: int) -> Predicted:
@@ -26,5 +28,7 @@ def predict(engine: Engine, user: UserState, items: Nums, at: int) -> Predicted:
     return Predicted(by_level[:, user.level - 1], by_level, engine.model.known(items) & (len(user.history.item) > 0))
 
 
-def curves(engine: Engine, items: Nums) -> Curves:
-    return Curves(*map(engine.clip, engine.model.curves(items)))
+def curve(engine: Engine, item: int) -> Curve:
+    rating, *bounds = engine.model.curves(np.array([item], np.int32))
+    low, high = ([None] * rating.size if bound is None else engine.clip(bound[0]).tolist() for bound in bounds)
+    return Curve(engine.clip(rating[0]).tolist(), low, high)

@@ -18,8 +18,8 @@ class AcquiredTaste(TypedDict):
     item: str
     name: str
     shift: Shift
-    low: float
-    high: float
+    low: float | None
+    high: float | None
     ratings: int
     mean_rating: float | None
     categories: list[str]
@@ -30,8 +30,8 @@ class CategoryShift(TypedDict):
     items: int
     ratings: int
     shift: Shift
-    low: float
-    high: float
+    low: float | None
+    high: float | None
 
 
 def acquired_tastes(engine: Engine, direction: Direction, min_ratings: int, filters: Filters) -> Listing[AcquiredTaste]:
@@ -50,13 +50,14 @@ def item_shifts(engine: Engine, items: Nums | Longs) -> list[AcquiredTaste]:
             "item": catalogue.ids[num],
             "name": catalogue.names[num],
             "shift": float(shifts.shift[num]),
-            "low": float(shifts.low[num]),
-            "high": float(shifts.high[num]),
+            "low": low,
+            "high": high,
             "ratings": int(shifts.ratings[num]),
             "mean_rating": float(model.means[num]) if model.counts[num] else None,
             "categories": catalogue.categories_of(num),
         }
         for num in items.tolist()
+        for low, high in [shifts.interval(num)]
     ]
 
 
@@ -78,9 +79,10 @@ def _category_shifts(engine: Engine) -> list[CategoryShift]:
             "items": int(sizes[num]),
             "ratings": int(shifts.ratings[num]),
             "shift": float(shifts.shift[num]),
-            "low": float(shifts.low[num]),
-            "high": float(shifts.high[num]),
+            "low": low,
+            "high": high,
         }
         for num in np.argsort(-shifts.shift, kind="stable").tolist()
         if sizes[num]
+        for low, high in [shifts.interval(num)]
     ]

@@ -23,8 +23,9 @@ class UserLevels:
 
     user: Nums
     level: Levels
-    ladder: Levels
-    confidence: Floats
+    class_num: Levels
+    # The paper's model has none.
+    confidence: Floats | None
     ratings: Nums
     taste: Floats
 
@@ -33,20 +34,22 @@ def write_user_levels(connection: Connection, version: int, levels: UserLevels) 
     """Needs the writers' lock, under which it leaves out whoever was erased while the model trained."""
     present = np.isin(levels.user, connection.scalars(select(users.c.user_num)).all())
     taste = np.ascontiguousarray(levels.taste[present], "<f4")
-    columns: list[NDArray[Any]] = [
+    columns: list[NDArray[Any] | None] = [
         levels.user[present].astype(">i4"),
         levels.level[present].astype(">i2"),
-        levels.ladder[present].astype(">i2"),
+        levels.class_num[present].astype(">i2"),
         # SQLite would store the NaN of a model that is not finite as NULL.
-        np.nan_to_num(levels.confidence[present]).astype(">f8"),
+        None if levels.confidence is None else np.nan_to_num(levels.confidence[present]).astype(">f8"),
         levels.ratings[present].astype(">i4"),
         taste.view(f"V{taste.shape[1] * 4}").ravel(),
     ]
     if connection.dialect.name == "postgresql":
         with driver(connection).cursor().copy("COPY user_levels FROM STDIN (FORMAT BINARY)") as copy:
-            copy.write(_COPY_HEADER + _copy_rows([np.full(len(taste), version, ">i4"), *columns]) + _COPY_END)
+            copy.write(
+                _COPY_HEADER + _copy_rows(len(taste), [np.full(len(taste), version, ">i4"), *columns]) + _COPY_END
+            )
     else:
-        rows = zip(repeat(version), *(column.tolist() for column in columns))
+        rows = zip(repeat(version), *(repeat(None) if column is None else column.tolist() for column in columns))
         driver(connection).executemany("INSERT INTO user_levels VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
 
@@ -61,15 +64,15 @@ def read_user_levels(database: Database, version: int) -> UserLevels:
         np.array(user, np.int32),
         np.array(level, np.int8),
         np.array(ladder, np.int8),
-        np.array(confidence, np.float32),
+        None if None in confidence else np.array(confidence, np.float32),
         np.array(ratings, np.int32),
         taste,
     )
 
 
-def _copy_rows(columns: list[NDArray[Any]]) -> bytes:
-    rows = len(columns[0])
+def _copy_rows(rows: int, columns: list[NDArray[Any] | None]) -> bytes:
     fields: list[NDArray[Any]] = [np.full(rows, len(columns), ">i2")]
     for column in columns:
-        fields += [np.full(rows, column.itemsize, ">i4"), column]
+        # A length of -1 is NULL.
+        fields += [np.full(rows, -1, ">i4")] if column is None else [np.full(rows, column.itemsize, ">i4"), column]
     return np.rec.fromarrays(fields).tobytes()

@@ -23,7 +23,7 @@ from sqlalchemy import (
     text,
 )
 
-HEAD = "0002"  # the newest migration
+HEAD = "0003"  # the newest migration
 CATEGORY_SEPARATOR = "|"
 LARGEST_NUMBER = 2**31 - 1  # of a user, an item, a run or a model
 
@@ -198,7 +198,7 @@ user_levels = Table(
     _number("user_num"),
     Column("level", SmallInteger, nullable=False),
     Column("ladder", SmallInteger, nullable=False),
-    Column("confidence", Double, nullable=False),
+    Column("confidence", Double),  # null for the paper's model
     Column("ratings", Integer, nullable=False),
     Column("taste", LargeBinary, nullable=False),  # little-endian float32
     sqlite_with_rowid=False,

@@ -39,7 +39,7 @@ class UserLevel:
     version: int
     level: int
     ladder: int
-    confidence: float
+    confidence: float | None
     ratings: int
     taste: list[float]
 

@@ -84,7 +84,7 @@ class LiveModel:
 
     def levels(self, progress: Progress = lambda done: None) -> Iterator[pl.DataFrame]:
         def rows(user: str, state: UserState) -> list[tuple[Any, ...]]:
-            return [(user, int(state.level), float(state.confidence), len(state.history.item))]
+            return [(user, int(state.level), state.confidence, len(state.history.item))]
 
         return self._table(rows, _LEVELS, 1, progress)
 

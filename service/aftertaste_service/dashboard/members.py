@@ -22,7 +22,8 @@ def at_each_level(store: Database, engine: Engine) -> list[dict[str, Any]]:
 
 def _choose(engine: Engine, store: Database) -> dict[int, dict[str, int]]:
     people, levels = read_user_levels(store, engine.version), engine.model.levels
-    order = np.argsort(-people.confidence * people.ratings.clip(max=_LONG_HISTORY), kind="stable")
+    sure = 1 if people.confidence is None else people.confidence
+    order = np.argsort(-sure * people.ratings.clip(max=_LONG_HISTORY), kind="stable")
     return {
         int(people.user[row]): {"level": level, "ratings": int(people.ratings[row])}
         for level in range(1, levels + 1)

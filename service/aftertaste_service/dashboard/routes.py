@@ -11,7 +11,7 @@ from aftertaste.charts.people import people_per_level, ratings_over_time
 from aftertaste.charts.runs import run_errors
 from aftertaste.charts.style import level_colours, thin
 from aftertaste.charts.tastes import item_curve
-from aftertaste.queries.predictions import curves, predict
+from aftertaste.queries.predictions import curve, predict
 from aftertaste.queries.tastes import item_shifts
 from aftertaste.store.models import get_model, read_findings
 from aftertaste.store.runs import list_runs
@@ -57,7 +57,9 @@ def site(visit: CurrentVisit) -> Json:
         "model_version": engine and engine.version,
         "not_loaded": why_no_model(visit.state) if not engine and seen and seen.live_version else None,
         "levels": engine and engine.model.levels,
+        # The paper's model gives no verdict, and its levels are shown as it finds them.
         "progression": engine and engine.model.progression,
+        "show_levels": engine and engine.model.progression is not False,
         **(engine.derived(strength) if engine else {}),
         "level_colours": level_colours(engine.model.levels) if engine else [],
     }
@@ -115,9 +117,8 @@ async def item_figure(item: PathId, params: Annotated[CurveParams, Query()], vis
     user = await visit.state.read(params.user) if params.user else None
 
     def draw() -> Json:
-        mean, low, high = (line[0].tolist() for line in curves(engine, items))
         yours = predict(engine, user.infer(engine), items, now()).by_level[0].tolist() if user else None
-        return {"figure": item_curve(mean, low, high, yours)}
+        return {"figure": item_curve(*curve(engine, int(items[0])), yours)}
 
     return await asyncio.to_thread(draw)
 

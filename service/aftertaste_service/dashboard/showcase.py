@@ -9,7 +9,7 @@ import numpy as np
 from aftertaste.charts.contrast import contrast
 from aftertaste.model.kernels.arrays import Floats, Nums
 from aftertaste.queries.engine import Engine
-from aftertaste.queries.predictions import curves
+from aftertaste.queries.predictions import curve
 
 _WELL_KNOWN = 200
 _FAVOURITES = 3  # of each level
@@ -33,9 +33,10 @@ class Showcase:
         model = engine.model
         rated = np.flatnonzero(engine.catalogue.visible & (model.counts > 0))
         items = rated[np.argsort(-model.counts[rated], kind="stable")[:_WELL_KNOWN]].astype(np.int32)
+        low, high = model.shifts.bounds
         experts, beginners = (
             [row for row in np.argsort(-margin, kind="stable").tolist() if margin[row] > 0]
-            for margin in (model.shifts.low[items], -model.shifts.high[items])
+            for margin in (low[items], -high[items])
         )
         return cls(engine, items, model.curves(items)[0], experts, beginners)
 
@@ -46,7 +47,7 @@ class Showcase:
         shift = self.engine.model.shifts.shift[self.items]
         rows = [next(iter(self.of_experts), int(shift.argmax())), next(iter(self.of_beginners), int(shift.argmin()))]
         experts, beginners = map(self._describe, rows)
-        lines = (line.tolist() for line in curves(self.engine, self.items[rows]))
+        lines = zip(*(curve(self.engine, item) for item in self.items[rows].tolist()), strict=True)
         figure = contrast([experts["name"], beginners["name"]], *lines)
         return {"experts": experts, "beginners": beginners, "figure": figure}
 

@@ -32,7 +32,11 @@ def strength(engine: Engine) -> dict[str, bool]:
     """Levels can differ in other ways, such as how steady ratings are, while items shift little or not at all."""
     model = engine.model
     clear = np.abs(model.shifts.shift[_clear(model.shifts)])
-    return {"shifts": len(clear) > 0, "large_shifts": bool((clear >= _slight(model.scale)).any())}
+    return {
+        "intervals": model.shifts.low is not None,
+        "shifts": len(clear) > 0,
+        "large_shifts": bool((clear >= _slight(model.scale)).any()),
+    }
 
 
 def tastes(engine: Engine, params: TasteParams) -> dict[str, Any]:
@@ -56,7 +60,7 @@ def tastes(engine: Engine, params: TasteParams) -> dict[str, Any]:
         "figure": _map(engine, shown, marked, params.category) if len(shown) else None,
         "items": len(mapped),
         "thinned": len(mapped) > MARKS,
-        "clear": int(_clear(model.shifts)[mapped].sum()),
+        "clear": None if model.shifts.low is None else int(_clear(model.shifts)[mapped].sum()),
         "experts": favourites("experts"),
         "beginners": favourites("beginners"),
         "best_rated": item_shifts(engine, mapped[np.argsort(-model.means[mapped], kind="stable")[:_ROWS]]),
@@ -71,7 +75,8 @@ def _slight(scale: Scale) -> float:
 
 
 def _clear(shifts: Shifts) -> Bools:
-    return (shifts.low > 0) | (shifts.high < 0)
+    low, high = shifts.bounds
+    return (low > 0) | (high < 0)
 
 
 def _map(engine: Engine, shown: Longs, marked: Nums, chosen: list[str]) -> Figure:

@@ -56,7 +56,7 @@ _BROWN = {"item": "b88", "name": "Old Quay Brown", "level": 2, "predicted_rating
 class GrowInto(TypedDict):
     model_version: int
     level: int
-    progression: bool
+    progression: bool | None
     items: list[Prospect]
 
 
@@ -64,7 +64,7 @@ class GrowInto(TypedDict):
 class Path(TypedDict):
     model_version: int
     level: int
-    progression: bool
+    progression: bool | None
     ready: bool
     target: Prospect
     steps: list[Prospect]
@@ -73,7 +73,7 @@ class Path(TypedDict):
 @example(model_version=12, progression=True, users=[{"user": "ann", "level": 5, "confidence": 0.97, "ratings": 212}])
 class Experts(TypedDict):
     model_version: int
-    progression: bool
+    progression: bool | None
     users: list[Expert]
 
 

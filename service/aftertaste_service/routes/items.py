@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from aftertaste.queries.catalogue import Catalogue
 from aftertaste.queries.lists import Listing, SimilarItem, search, similar
-from aftertaste.queries.predictions import curves
+from aftertaste.queries.predictions import curve
 from aftertaste.queries.tastes import item_shifts
 from aftertaste.store.items import ItemChange, delete_item, get_item, put_items
 from aftertaste.store.schema import CATEGORY_SEPARATOR
@@ -99,8 +99,8 @@ class Items(TypedDict):
 class LevelRating(TypedDict):
     level: int
     rating: float
-    low: float
-    high: float
+    low: float | None
+    high: float | None
 
 
 @example(
@@ -167,8 +167,7 @@ def read_item(item: PathId, visit: CurrentVisit) -> ItemDetail:
     }
     if engine is None:
         return detail
-    items = np.array([num], np.int32)
-    [row], curve = item_shifts(engine, items), zip(*(line[0].tolist() for line in curves(engine, items)), strict=True)
+    [row], points = item_shifts(engine, np.array([num], np.int32)), zip(*curve(engine, num), strict=True)
     return {
         **detail,
         "model_version": engine.version,
@@ -179,7 +178,7 @@ def read_item(item: PathId, visit: CurrentVisit) -> ItemDetail:
         "low": row["low"],
         "high": row["high"],
         "curve": [
-            {"level": e, "rating": mean, "low": low, "high": high} for e, (mean, low, high) in enumerate(curve, 1)
+            {"level": e, "rating": mean, "low": low, "high": high} for e, (mean, low, high) in enumerate(points, 1)
         ],
     }
 

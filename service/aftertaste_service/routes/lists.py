@@ -40,7 +40,7 @@ _SHIFT = {"shift": 0.62, "low": 0.41, "high": 0.83, "ratings": 318}
 )
 class AcquiredTastes(TypedDict):
     model_version: int
-    progression: bool
+    progression: bool | None
     items: list[AcquiredTaste]
     next: str | None
 

@@ -127,7 +127,7 @@ def recommendations_for_a_visitor(body: VisitorBody, visit: CurrentVisit) -> Vis
     return {
         **_recommend(engine, user, body),
         "levels": engine.model.levels,
-        "confidence": float(user.confidence) if len(user.history.item) else None,
+        "confidence": user.confidence if len(user.history.item) else None,
         "unknown_items": [body.ratings[row].item for row in np.flatnonzero(~known).tolist()],
     }
 

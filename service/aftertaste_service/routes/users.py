@@ -39,7 +39,14 @@ class Edit(TypedDict):
 
 DerivedLevel = TypedDict(
     "DerivedLevel",
-    {"model_version": int, "level": int, "class": int, "confidence": float, "ratings": int, "taste": list[float]},
+    {
+        "model_version": int,
+        "level": int,
+        "class": int,
+        "confidence": float | None,
+        "ratings": int,
+        "taste": list[float],
+    },
 )
 
 

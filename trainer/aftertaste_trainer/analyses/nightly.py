@@ -22,7 +22,7 @@ def nightly_findings(timelines: Timelines, training: Training) -> dict[str, dict
     """Plain JSON, by name. They carry no verdicts, since the control for those means training several more times."""
     model, paths = training.snapshot.model, training.paths
     community = Levelled(timelines, paths.level, model.levels)
-    caveat = NO_CONTROL if model.progression else NO_PROGRESSION
+    caveat = NO_PROGRESSION if model.progression is False else NO_CONTROL
     return {
         "people_per_level": people_per_level(community).to_json() | {"caveat": None if model.progression else caveat},
         "progression": progression(community).to_json() | {"caveat": caveat},

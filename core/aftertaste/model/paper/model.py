@@ -1,4 +1,3 @@
-# mypy: disable-error-code="arg-type, override"
 """The paper's model (d), served as printed.
 
     rating = alpha(e) + beta_u(e) + beta_i(e) + gamma_u(e) . gamma_i(e)                                        (eq. 2)

@@ -107,7 +107,7 @@ def _pays_off_at(model: Model, taste: UserState, margin: Floats) -> Longs:
     ahead = margin[:, taste.level - 1 :]
     now, best = ahead[:, 0], ahead.max(axis=1)
     enough = np.maximum(now + _MOST_OF_THE_GAIN * (best - now), np.minimum(best, 0))
-    gains = (best - now >= _NOTICEABLE) & model.progression
+    gains = (best - now >= _NOTICEABLE) & (model.progression is not False)
     return np.where(gains, (ahead >= enough[:, None]).argmax(axis=1), 0) + taste.level
 
 

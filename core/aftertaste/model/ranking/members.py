@@ -8,10 +8,11 @@ _A_LEVEL_APART = 0.25  # in units of the cosine between two tastes
 _HALF_KNOWN = 10  # the ratings at which half of an apparent likeness of taste is believed
 
 
-def experts(level: Levels, confidence: Floats, ratings: Nums, least: int) -> Longs:
+def experts(level: Levels, confidence: Floats | None, ratings: Nums, least: int) -> Longs:
     """Those with at least `least` ratings, by level, and within it by how sure the level is and how much they rated."""
     rows = np.flatnonzero(ratings >= max(least, 1))
-    return rows[np.lexsort((-confidence[rows] * np.log1p(ratings[rows]), -level[rows]))]
+    sure = 1 if confidence is None else confidence[rows]
+    return rows[np.lexsort((-sure * np.log1p(ratings[rows]), -level[rows]))]
 
 
 def closest_members(

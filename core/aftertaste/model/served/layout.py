@@ -1,4 +1,4 @@
-"""Which column of the served model's rows holds what.
+"""Which column of the default model's rows holds what.
 
 An item's `features` are (1, quality, factors..., a shift for each class, padding | popularity, traits...). The columns
 before the bar are as wide as eq. 2's rows and start in the same way. A user has one weight for each feature.

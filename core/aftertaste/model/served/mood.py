@@ -1,6 +1,6 @@
 """A user's mood: what their ratings share for a sitting, a week or a few years, and then lose.
 
-The mood is a sum of eight Ornstein-Uhlenbeck processes, one a column, each fading on its own time scale. A Kalman
+The mood is a sum of eight Ornstein-Uhlenbeck processes, each fading on its own time scale. A Kalman
 filter turns ratings that share a mood into independent ones, so that the ordinary solver gives the exact (generalised
 least squares) answer in one pass. Variances are in units of the user's own noise.
 """
@@ -152,7 +152,7 @@ def variogram(starts: Longs, time: Longs, residual: Floats, precision: Floats) -
 
 
 def fit_mood(sums: Doubles) -> Floats:
-    """The variance of each column, relative to the noise, that best matches a variogram."""
+    """The variance at each time scale, relative to the noise, that best matches a variogram."""
     pairs, halves = sums
     if pairs.sum() < 200 or halves.sum() <= 0:
         return np.zeros(MOODS, np.float32)

@@ -128,7 +128,7 @@ def _unfitted(totals: Totals, features: Floats) -> Items:
 def _describe(
     ratings: Shards[Timelines], settings: Settings, counts: Nums, earlier: Floats | None
 ) -> tuple[Floats, Floats]:
-    """The features that ratings' values play no shard in, and the traits' lengths."""
+    """The features that ratings' values play no part in, and the traits' lengths."""
     layout = Layout.of(settings)
     features, lengths = np.zeros((len(counts), layout.wide), np.float32), np.zeros(len(counts), np.float32)
     popularity = np.log1p(counts)

@@ -62,7 +62,7 @@ def refit_item_prior(
     variances: Floats,
     earlier: list[Regression],
 ) -> tuple[ItemPrior, list[Regression]]:
-    """Moves the prior means `prior_means`, and the posterior `means` with them, in place."""
+    """Moves `prior_means`, and the posterior `means` with them, in place."""
     fitted = []
     for n, column in enumerate(layout.regressed):
         # Dividing the prior out of the posterior leaves what the item's own ratings say, and how firmly.

@@ -64,7 +64,7 @@ def refit_user_prior(parameters: Parameters, statistics: Statistics, noise: Nois
     weights, variances, prior, chosen = np.concatenate(statistics.users, axis=1)
     free = is_free(old.variance)
     reliability = np.maximum(1 - variances / old.variance, 0) * free
-    # What each user's own ratings say, times the reliability in it.
+    # What each user's own ratings say, times its reliability.
     said = reliability * prior + (weights - prior) * free
     base, bias_slopes = old.base.copy(), layout.mask()
     base[USER_BIAS] = said[:, USER_BIAS].sum() / (reliability[:, USER_BIAS].sum() + 1)

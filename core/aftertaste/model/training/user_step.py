@@ -165,7 +165,7 @@ def _write_records(
     for user in range(len(starts) - 1):
         for row in range(starts[user], starts[user + 1]):
             here = np.uint64(row)
-            # The item is solved against the user's sensitivity to quality, so that shard goes back into its target.
+            # The item is solved against the user's sensitivity to quality, so that part goes back into its target.
             sensitive = (weights[user, ITEM_BIAS] - 1) * quality[np.uint32(timing.slot[here])]
             records[here, TARGET] = target[here] - weights[user, USER_BIAS] + sensitive
             records[here, WEIGHT], records[here, RESIDUAL] = weight[user], residual[here]

@@ -9,7 +9,7 @@ export const noProgression = (consequence) =>
 
 /** Nothing, where some item shifts clearly and by enough to notice. */
 export function weakShifts(site, consequence) {
-  if (!site.progression) return noProgression(consequence);
+  if (!site.show_levels) return noProgression(consequence);
   if (!site.shifts) return caveat("No item shifts clearly with experience.", "The model tells levels apart here, but not by which items people like.", consequence);
   return !site.large_shifts && caveat("Tastes change only slightly here.", "No clear shift reaches a twentieth of the rating scale.", consequence);
 }

@@ -9,7 +9,7 @@ export async function community({ site }) {
   const { findings } = await get(["dashboard", "community"]);
   const caveats = new Set(findings.map(({ caveat }) => caveat).filter(Boolean));
   return view("Community", "How people here progress, whether experts agree, and who stays, beside what McAuley and Leskovec found on other sites.",
-    site.progression
+    site.show_levels
       ? [...caveats].map((caveat) => notice(withCode(caveat)))
       : noProgression("The findings below rest on levels, so take any pattern in them as noise."),
     findings.length ? findings.map(finding) : empty(h("strong", "This model has no findings"), h("p", "The next run will store some.")),

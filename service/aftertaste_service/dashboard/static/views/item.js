@@ -14,16 +14,16 @@ export async function item({ site, id, query }) {
   const categories = shown.categories.map((category) => h("a.tag", { href: href(["tastes"], { category }) }, category));
   return view(h("bdi", shown.name), categories.length > 0 && categories,
     shown.hidden && notice("This item is hidden, so it is on no list."),
-    !shown.known && notice("The model has seen no rating of this item. What follows is predicted from its name and categories."),
-    !site.progression && noProgression("Expect this item’s rating to be much the same at every level."),
+    !shown.known && notice("The model has seen no rating of this item. What follows is " + (site.intervals ? "predicted from its name and categories." : "that of any unrated item.")),
+    !site.show_levels && noProgression("Expect this item’s rating to be much the same at every level."),
     h("section.card", { ariaLabel: "Summary" }, facts(
-      ["Verdict", ...verdict(site, shown)],
-      ["Shift", format.signed(shown.shift), `95% interval ${format.signed(shown.low)} to ${format.signed(shown.high)}`],
+      site.intervals && ["Verdict", ...verdict(site, shown)],
+      ["Shift", format.signed(shown.shift), site.intervals && `95% interval ${format.signed(shown.low)} to ${format.signed(shown.high)}`],
       ["Mean rating", format.rating(shown.mean_rating), `from ${format.plural(shown.ratings, "rating")}`],
     )),
     columns(
       h(".region",
-        card("Rating by level", ["The average person’s predicted rating, in its 95% interval", user && [", beside that of ", personLink(user)], "."],
+        card("Rating by level", ["The average person’s predicted rating", site.intervals && ", in its 95% interval", user && [", beside that of ", personLink(user)], "."],
           region(async () => chart((await get(["dashboard", "items", id], { user })).figure)),
           h("details", h("summary", "As a table"), curve(site, shown.curve)),
         ),
@@ -49,7 +49,7 @@ function verdict({ large_shifts: large }, { low, high }) {
 const curve = (site, rows) => table("Rating by level", rows, {
   Level: ({ level }) => levelBadge(site, level),
   "#Rating": ({ rating }) => format.rating(rating),
-  "#95% interval": ({ low, high }) => `${format.rating(low)} to ${format.rating(high)}`,
+  "#95% interval": site.intervals && (({ low, high }) => `${format.rating(low)} to ${format.rating(high)}`),
 });
 
 function path(site, user, { ready, target, steps }) {

@@ -18,7 +18,7 @@ export async function overview({ site }) {
     weakShifts(site, "Recommendations still follow each person’s own taste, and every run looks again."),
     site.large_shifts && favourites(site, shown),
     columns(
-      card("People per level", [`Where ${format.plural(people, "person", "people")} stood at the last training.`, !site.progression && " With no progression, this says little."], chart(shown.people_figure)),
+      card("People per level", [`Where ${format.plural(people, "person", "people")} stood at the last training.`, !site.show_levels && " With no progression, this says little."], chart(shown.people_figure)),
       card("The live model", null, live),
     ),
   );

@@ -14,7 +14,7 @@ export function people({ site, query }) {
   let q = query.get("q") ?? "";
   const listing = (label, users) => table(label, users, {
     Person: ({ user }) => personLink(user),
-    Level: site.progression && (({ level }) => (level ? levelBadge(site, level) : h("span.muted", "New since the last run"))),
+    Level: site.show_levels && (({ level }) => (level ? levelBadge(site, level) : h("span.muted", "New since the last run"))),
     "#Ratings": ({ ratings }) => format.count(ratings),
   });
   const found = region(async () => {
@@ -28,10 +28,10 @@ export function people({ site, query }) {
   });
   const examples = () => region(async () => listing("People at each level", (await get(["dashboard", "people"])).users));
   return view("People", "Pick someone to see their ratings over time, and what Aftertaste recommends to them.",
-    !site.progression && noProgression("Levels are left out here, since they say little."),
+    !site.show_levels && noProgression("Levels are left out here, since they say little."),
     columns(
       card("Find a person", null, search, found),
-      site.progression && card("At each level", "A few people with long histories.", examples()),
+      site.show_levels && card("At each level", "A few people with long histories.", examples()),
     ),
   );
 }

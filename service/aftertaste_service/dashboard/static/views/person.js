@@ -15,7 +15,7 @@ export async function person({ site, id, query }) {
   const { trajectory, ratings } = experience;
   const [first, last] = [trajectory[0].from, trajectory.at(-1).to].map(format.month);
   return view(h("bdi", id), `${format.plural(ratings, "item")} rated, ${first === last ? `in ${first}` : `from ${first} to ${last}`}.`,
-    !site.progression && noProgression("This person’s list follows their own taste, but their level says little."),
+    !site.show_levels && noProgression("This person’s list follows their own taste, but their level says little."),
     h("section.card", { ariaLabel: "Standing" }, standing(site, experience)),
     card("Ratings over time", "Each mark is a rating, coloured by the level at which it was given.",
       region(async () => {
@@ -38,10 +38,10 @@ function standing(site, { level, confidence, pace, typical_level: typical, chanc
   const unknown = (label) => [label, "–", "too little data to say"];
   const speed = pace > 0.65 ? "Fast" : pace < 0.35 ? "Slow" : "Typical";
   return facts(
-    ["Level", [`${level} of ${site.levels} `, stairs(site, level)], typical && site.progression && `level ${Math.round(typical)} is usual by now`],
+    ["Level", [`${level} of ${site.levels} `, stairs(site, level)], typical && site.show_levels && `level ${Math.round(typical)} is usual by now`],
     site.progression && ["Confidence", format.chance(confidence), "that this is their level"],
     site.progression && (pace == null ? unknown("Pace") : ["Pace", speed, `ahead of ${format.percent(pace)} of people with as many ratings`]),
-    site.progression && level < site.levels && top != null && ["Reaching the top", format.chance(top), `chance within ${format.plural(days, "day")}`],
+    site.show_levels && level < site.levels && top != null && ["Reaching the top", format.chance(top), `chance within ${format.plural(days, "day")}`],
     leaving == null ? unknown("Risk of leaving")
     : leaving === 1 ? ["Activity", "Silent", "no rating for six months or more"]
     : ["Risk of leaving", format.chance(leaving), "chance of no rating in six months"],
@@ -56,7 +56,7 @@ const stretches = (site, trajectory) => table("Time at each level", trajectory, 
 });
 
 function recommended(site, user, own, asked) {
-  let level = site.progression && everyLevel(site).includes(asked) ? asked : own;
+  let level = site.show_levels && everyLevel(site).includes(asked) ? asked : own;
   const list = region(async () => {
     const { items } = await get(["users", user, "recommendations"], { level: level !== own && level });
     const whose = level === own ? "Their list now" : `Their list if they were at level ${level}, not ${own}`;
@@ -67,12 +67,12 @@ function recommended(site, user, own, asked) {
     remember({ level: level !== own && level });
     list.reload();
   });
-  return card("Recommendations", null, site.progression && h(".actions", h("span", "Show the list at level"), control), list);
+  return card("Recommendations", null, site.show_levels && h(".actions", h("span", "Show the list at level"), control), list);
 }
 
 function growInto(site, user, { level, items }) {
   if (!items.length) {
-    const atTop = site.progression && level === site.levels;
+    const atTop = site.show_levels && level === site.levels;
     return h("p.muted", atTop ? "They are at the top level already." : "Nothing is predicted to gain much at a higher level.");
   }
   const gain = (row) => `${format.rating(row.predicted_rating)} → ${format.rating(row.predicted_at_level)}`;
@@ -84,5 +84,5 @@ function growInto(site, user, { level, items }) {
 
 function neighbours(site, { users }) {
   if (!users.length) return h("p.muted", "Nobody yet.");
-  return ranking(users.map((row) => [personLink(row.user), format.plural(row.ratings, "rating"), site.progression && levelBadge(site, row.level)]));
+  return ranking(users.map((row) => [personLink(row.user), format.plural(row.ratings, "rating"), site.show_levels && levelBadge(site, row.level)]));
 }

@@ -46,7 +46,8 @@ function items(site, { q }, shown) {
     : h("p.notice", { role: "status" }, `No item matches “${q}”.`));
   if (!shown.figure) return [found, empty(h("strong", "No item has that many ratings"), h("p", "Lower the minimum, or choose another category."))];
   const about = [
-    `${format.plural(shown.items, "item")}, ${shown.clear ? format.count(shown.clear) : "none"} with a clear shift. `,
+    format.plural(shown.items, "item"),
+    site.intervals ? `, ${shown.clear ? format.count(shown.clear) : "none"} with a clear shift. ` : ". ",
     shown.thinned && "Where marks would crowd, the most rated are drawn. ",
     "Pick a mark to open it. ",
     h("span.wide-only", "Drag to zoom, and double-click to zoom out."),
@@ -87,6 +88,6 @@ function shifts(site, label, rows, heading, name, sameScale = rows) {
     "#Ratings": ({ ratings }) => format.count(ratings),
     "#Mean": !site.shifts && heading === "Item" && ((row) => format.rating(row.mean_rating)),
     "#Shift": ({ shift }) => h("strong", format.signed(shift)),
-    "95% interval": interval,
+    "95% interval": site.intervals && interval,
   });
 }

@@ -77,7 +77,7 @@ export async function tryIt({ site, query }) {
     changed();
   }
 
-  return view("Try it", `Rate a few items, and watch your ${site.progression ? "level and your " : ""}list change. Nothing is stored.`,
+  return view("Try it", `Rate a few items, and watch your ${site.show_levels ? "level and your " : ""}list change. Nothing is stored.`,
     weakShifts(site, "Your list will follow your ratings, but a few of them say little about your level."),
     h(".columns.try",
       card("Your ratings", `From ${site.scale.low}, the worst, to ${site.scale.high}, the best.`,
@@ -98,8 +98,8 @@ export async function tryIt({ site, query }) {
 
 function level(site, { level: reached, confidence }, ratings) {
   if (!reached) return [stairs(site, 0), h("div", h("strong", "No ratings yet"), h("small", "Until there are, the list is what is popular."))];
-  if (!site.progression) return h("div", h("strong", format.plural(ratings, "rating")), h("small", "The list now follows your taste."));
-  const sure = `${format.chance(confidence)} sure, from ${format.plural(ratings, "rating")}`;
+  if (!site.show_levels) return h("div", h("strong", format.plural(ratings, "rating")), h("small", "The list now follows your taste."));
+  const sure = `${confidence == null ? "From" : `${format.chance(confidence)} sure, from`} ${format.plural(ratings, "rating")}`;
   return [stairs(site, reached), h("div", h("strong", `Level ${reached} of ${site.levels}`), h("small", sure))];
 }
 
