@@ -1,6 +1,7 @@
 import importlib.metadata
 import json
 import operator
+import os
 import socket
 import subprocess
 import sys
@@ -264,7 +265,12 @@ def test_without_a_scheduler_the_old_model_stays(trained_url, silent_address, sc
     assert_refused(trained_url, f"{scheme}://{silent_address}", message)
 
 
-def test_without_the_extra_the_old_model_stays(trained_url, silent_address, monkeypatch):
-    monkeypatch.setitem(sys.modules, "distributed", None)
-    monkeypatch.delitem(sys.modules, back_end.__name__)
-    assert_refused(trained_url, silent_address, "Dask is not installed")
+def test_without_the_extra_the_old_model_stays(trained_url, silent_address):
+    """In a new process, since this one has already imported Dask."""
+    program = "import sys; sys.modules['distributed'] = None; from aftertaste_cli.main import main; main()"
+    command = [sys.executable, "-c", program, "train", "--database-url", trained_url]
+    variables = os.environ | {"AFTERTASTE_DASK_SCHEDULER": silent_address}
+    result = subprocess.run(command, env=variables, capture_output=True, text=True)
+    assert result.returncode == 1 and "Dask is not installed" in result.stderr
+    with Database(trained_url) as database:
+        assert (runs.get_run(database, 2).status, models.live_model(database).version) == ("failed", 1)
