@@ -101,7 +101,7 @@ def main():
     alone = report("one process", community, arguments.workers, lambda *given: Metered(LocalShard(*given)))
     # With no host, Dask would look for its own address by way of a public one.
     with (
-        # As under `dask worker --no-nanny`: see docs/scaling.md.
+        # As under `dask worker --no-nanny`: see docs/deployment.md.
         dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}),
         LocalCluster(
             host="127.0.0.1",

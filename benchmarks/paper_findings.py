@@ -1,4 +1,4 @@
-"""Print the tables of docs/evaluation.md as Markdown.
+"""Print the paper's tables, for other data, as Markdown.
 
     python benchmarks/paper_findings.py beer=sqlite:///beer.db film=sqlite:///film.db wine:20=sqlite:///wine.db
     python benchmarks/paper_findings.py --simulated

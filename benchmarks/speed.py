@@ -1,4 +1,4 @@
-"""The table of docs/performance.md: python benchmarks/speed.py --postgres URL [ROW ...]
+"""Speed against peers: python benchmarks/speed.py --postgres URL [ROW ...]
 
 The ratings are simulated, at RateBeer's size unless a row says otherwise. It takes about 20 minutes on two cores, and
 needs `pip install cmfrec libmf`, and psql and wrk on the path. `--size 0.1` shrinks everything.

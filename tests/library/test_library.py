@@ -40,7 +40,7 @@ def user(community):
     return community.user_ids[community.timelines.counts.argmax()]
 
 
-@pytest.mark.parametrize("page", ["library.md", "simulation.md"])
+@pytest.mark.parametrize("page", ["library.md", "analysis.md"])
 def test_the_manuals_example_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (example,) = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)

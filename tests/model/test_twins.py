@@ -1,4 +1,4 @@
-"""The served model's kernels against plain numpy that follows the equations in docs/model.md."""
+"""The served model's kernels against plain numpy that follows their equations."""
 
 from dataclasses import replace
 
