@@ -12,6 +12,8 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
 MAX_ID_LENGTH = 256
+MAX_ATTRIBUTES = 200  # on one item
+MAX_ATTRIBUTE_NAME = 100
 EARLIEST = -2_208_988_800_000  # 1900-01-01
 LATEST = 253_402_300_799_999  # The end of 9999, where Python's dates stop.
 FUTURE_ALLOWANCE = DAY
@@ -23,6 +25,9 @@ _MILLISECOND = timedelta(milliseconds=1)
 _NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _TIME_FORMS = "a time is ISO 8601, such as 2024-05-17T20:30:00Z, or Unix seconds or milliseconds"
+
+
+type Attribute = bool | int | float | str | list[str]
 
 
 class BadValueError(AftertasteError, ValueError):
@@ -39,6 +44,17 @@ def check_id(text: str) -> str:
     if not 1 <= len(text) <= MAX_ID_LENGTH:
         raise BadValueError(f"an id has 1 to {MAX_ID_LENGTH} characters")
     return check_text(text)
+
+
+def check_attribute_name(name: str) -> str:
+    """A name that a `where` can spell."""
+    if not 1 <= len(name) <= MAX_ATTRIBUTE_NAME or name != name.strip() or not set(name).isdisjoint("=!<>"):
+        raise BadValueError(
+            f"an attribute's name has 1 to {MAX_ATTRIBUTE_NAME} characters, none of = ! < >, and no space at either end"
+        )
+    if name == "category":
+        raise BadValueError("an attribute cannot be named category: give the item's categories instead")
+    return check_text(name)
 
 
 def now() -> int:

@@ -5,8 +5,8 @@ from contextlib import closing
 
 from sqlalchemy import make_url
 
+from aftertaste.store.erasures import erased_until
 from aftertaste.store.keys import create_key
-from aftertaste.store.users import erased_until
 from tests.deployment.processes import program, run
 from tests.service.deployment import site_on
 

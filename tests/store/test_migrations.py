@@ -54,7 +54,7 @@ def test_a_database_filled_at_the_first_migration_opens_whole(databases, databas
     with Database(url) as database:
         assert state.read_state(database) == state.State(2, 2, 0, Scale(1, 5), held=False)
         assert users.export_user(database, "007").ratings == [ratings.Rating("007", "Kölsch", 4.25, 1000)]
-        assert items.get_item(database, "Kölsch") == (0, "Kölsch", "Früh", ("Ale", "Pale"), False, False)
+        assert items.get_item(database, "Kölsch") == (0, "Kölsch", "Früh", ("Ale", "Pale"), False, False, {}, None)
         assert keys.load_keyring(database).scope_of("secret") == "admin"
         assert runs.get_run(database, 1).metrics == {"mse": 0.2}
         assert models.fallback_versions(database) == [2, 1]

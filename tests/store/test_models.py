@@ -12,6 +12,7 @@ from aftertaste.store.levels import UserLevels, read_user_levels
 from aftertaste.store.ratings import Rating, post_ratings
 from aftertaste.store.state import read_state, set_scale
 from aftertaste.store.users import User, erase_user, export_user, search_users
+from aftertaste.values import now
 
 ARRAYS = {
     "matrix": np.arange(600, dtype=np.float32).reshape(20, 30).T,
@@ -122,7 +123,7 @@ def test_train_now_asks_for_one_run_and_for_another_only_if_the_data_has_changed
     assert runs.request_run(store) == asked
     running = begin(store)
     assert (running.id, running.cause, runs.request_run(store).id) == (asked.id, "request", asked.id)
-    post_ratings(store, [Rating("ann", "b2", 3, 0)])
+    post_ratings(store, [Rating("ann", "b2", 3, now() + 2000)])
     assert runs.request_run(store).status == "requested"
     assert begin(store) is None
 
@@ -162,7 +163,7 @@ def test_a_user_erased_during_training_is_in_no_version(store):
     assert [level.level for level in export_user(store, "ann").levels] == [2]
     running = begin(store)
     erase_user(store, "ann")
-    post_ratings(store, [Rating("ann", "b2", 3, 0)])
+    post_ratings(store, [Rating("ann", "b2", 3, now() + 2000)])
     finish(store, running)
     models.rollback(store), models.promote(store, 2)
     assert [read_user_levels(store, version).user.tolist() for version in (1, 2)] == [[1], [1]]

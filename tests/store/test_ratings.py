@@ -7,12 +7,13 @@ from aftertaste.errors import AftertasteError
 from aftertaste.model.data.scale import Scale
 from aftertaste.store import bulk, schema
 from aftertaste.store.database import now
+from aftertaste.store.erasures import erased_until
 from aftertaste.store.errors import InvalidRating
 from aftertaste.store.items import ItemChange, changed_items, delete_item, get_item, put_items
 from aftertaste.store.numbering import number_items, number_users
 from aftertaste.store.ratings import Posted, Rating, delete_ratings, page_ratings, post_ratings
 from aftertaste.store.state import Totals, set_scale, totals
-from aftertaste.store.users import erase_user, erased_until, export_user, search_users, user_ids, user_num
+from aftertaste.store.users import erase_user, export_user, search_users, user_ids, user_num
 from aftertaste.values import DAY
 
 JANUARY, FEBRUARY = 1_704_067_200_000, 1_706_745_600_000
@@ -77,7 +78,7 @@ def test_pages_through_tied_times_and_odd_ids_miss_and_repeat_nothing(store):
 
 def test_deleting_takes_one_rating_or_all_of_an_item(store):
     post_ratings(store, [Rating(user, "b1", 3, time, review="x") for user in ("ann", "bob") for time in (1, 2, 3)])
-    [(*_, before), _] = sorted(rows(store, schema.users))
+    before = min(rows(store, schema.users)).revision
     assert [delete_ratings(store, "ann", "b1", time) for time in (2, 2, None)] == [1, 0, 2]
     assert delete_ratings(store, "nobody", "b1") == 0
     assert export_user(store, "ann").edits == [("b1", 1), ("b1", 2), ("b1", 3)]
@@ -100,7 +101,7 @@ def test_an_erased_user_leaves_only_a_marker_and_their_number_is_not_reused(stor
         until = erased_until(connection, ["annika", "never seen", "bob"])
     assert until.keys() == {"annika", "never seen"}
     assert until["annika"] == ahead
-    post_ratings(store, [Rating("annika", "b1", 3, 0)])
+    post_ratings(store, [Rating("annika", "b1", 3, ahead + 1)])
     assert user_ids(store) == {1: "annika"}
 
 
@@ -124,11 +125,14 @@ def test_a_copy_of_the_catalogue_is_kept_up_by_its_changes(store):
     post_ratings(store, [Rating("ann", "b2", 3, 0), Rating("ann", "a0", 3, 0)])
     assert put_items(store, [ItemChange("b1", hidden=True)]) == 0
     second = changed_items(store, first.revision)
-    assert sorted(second.items) == [(0, "b1", "Stout", ("Dark", "Ale"), True, False), (2, "a0", None, (), False, False)]
+    assert sorted(item[:6] for item in second.items) == [
+        (0, "b1", "Stout", ("Dark", "Ale"), True, False),
+        (2, "a0", None, (), False, False),
+    ]
 
     assert [delete_item(store, item) for item in ("b2", "b2", "none")] == [True, False, False]
     post_ratings(store, [Rating("bob", "b2", 3, 0)])
-    assert changed_items(store, second.revision).items == [(1, "b2", None, (), False, True)]
+    assert changed_items(store, second.revision).items == [(1, "b2", None, (), False, True, {}, None)]
     assert get_item(store, "b2") is None
     assert totals(store).ratings == 3
     assert put_items(store, [ItemChange("b2", "Pils")]) == 1

@@ -97,6 +97,11 @@ class Database:
             lock_writers(connection)
             yield connection
 
+    def beside_writers(self) -> AbstractContextManager[Connection]:
+        """A short write that, on Postgres, locks only its own rows."""
+        self.prepare()
+        return self._transaction(writes=True, long=False)
+
     def bulk(self) -> AbstractContextManager[Connection]:
         """A long write. On Postgres, other writers carry on until it calls `lock_writers`."""
         self.prepare()

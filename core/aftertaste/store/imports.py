@@ -13,13 +13,13 @@ from sqlalchemy import Column, Connection, Integer, Table, Text, case, cast, exi
 
 from aftertaste.model.data.scale import Scale
 from aftertaste.store.database import Database, upsert
+from aftertaste.store.erasures import erased_until
 from aftertaste.store.errors import Conflict
 from aftertaste.store.imports_copy import analyse, copy_into, settle, staging, start_writing, temporary
 from aftertaste.store.imports_items import ItemCounts, staged_items
 from aftertaste.store.numbering import among, reserve, same_rating, touch_users
 from aftertaste.store.schema import erasures, items, rating_details, rating_marks, ratings, users
 from aftertaste.store.state import apply_scale, state_of
-from aftertaste.store.users import erased_until
 
 _KEY = ("user_num", "item_num", "time")
 _DETAILS = ("aspects", "review", "helpful", "votes")

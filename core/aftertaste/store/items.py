@@ -1,19 +1,22 @@
-"""The catalogue: items' names, categories and hidden flags."""
+"""The catalogue: items' names, categories, attributes and hidden flags."""
 
-from collections.abc import Collection, Iterable, Sequence
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cache
 from typing import Any, Final, NamedTuple
 
-from sqlalchemy import Connection, select
+from pydantic_core import from_json
+from sqlalchemy import ColumnElement, Connection, select
 
 from aftertaste.errors import AftertasteError
 from aftertaste.store.database import Database
-from aftertaste.store.numbering import among, next_catalogue_revision, number_items
+from aftertaste.store.numbering import among, item_number, next_catalogue_revision, number_items
 from aftertaste.store.rows import put_rows
 from aftertaste.store.schema import CATEGORY_SEPARATOR, counters, items
 from aftertaste.store.state import state_of
+from aftertaste.values import MAX_ATTRIBUTES, Attribute
 
 
 class Keep(Enum):
@@ -22,7 +25,7 @@ class Keep(Enum):
 
 KEEP: Final = Keep.KEEP
 
-_ITEMS = select(items.c.item_num, items.c.item_id, items.c.name, items.c.categories, items.c.hidden, items.c.deleted)
+_ITEMS = select(*items.c["item_num", "item_id", "name", "categories", "hidden", "deleted", "attributes", "merged_into"])
 _LISTED = (items.c.revision > 0) & ~items.c.deleted
 
 
@@ -33,6 +36,8 @@ class Item(NamedTuple):
     categories: tuple[str, ...]
     hidden: bool
     deleted: bool
+    attributes: dict[str, Attribute]
+    merged_into: int | None
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,7 @@ class ItemChange:
     name: str | Keep | None = KEEP
     categories: Sequence[str] | Keep = KEEP
     hidden: bool | Keep = KEEP
+    attributes: Mapping[str, Attribute | None] = frozendict()  # those not named stay, and None removes one
 
 
 @dataclass(frozen=True)
@@ -59,24 +65,28 @@ def put_items(database: Database, changes: Sequence[ItemChange]) -> int:
     with database.write() as connection:
         nums = number_items(connection, (change.id for change in changes))
         stored = connection.execute(items.select().where(among(connection, items.c.item_num, nums.values())))
-        rows = {row["item_id"]: dict(row) for row in stored.mappings()}
+        rows = {row["item_num"]: dict(row) for row in stored.mappings()}
         created = sum(row["revision"] == 0 or row["deleted"] for row in rows.values())
         stamp = {"revision": next_catalogue_revision(connection), "deleted": False, "edited": True}
         for change in changes:
-            rows[change.id] |= _given(change) | stamp
+            row = rows[nums[change.id]]
+            row |= _given(change, row["attributes"]) | stamp
         put_rows(connection, items, list(rows.values()))
     return created
 
 
 def delete_item(database: Database, item: str) -> bool:
-    """Forget an item's name and categories, and take it off every list. Its ratings stay. False if there is none."""
+    """Forget what describes an item, and take it off every list. Its ratings stay. False if there is none."""
     with database.write() as connection:
-        if connection.execute(_ITEMS.where(items.c.item_id == item, _LISTED)).first() is None:
-            return False
-        gone = {"name": None, "categories": "", "hidden": False, "deleted": True, "edited": True}
-        revision = next_catalogue_revision(connection)
-        connection.execute(items.update().where(items.c.item_id == item).values(revision=revision, **gone))
-    return True
+        if (num := connection.scalar(_ITEMS.where(_named(item)))) is not None:
+            forget_item(connection, items.c.item_num == num)
+    return num is not None
+
+
+def forget_item(connection: Connection, which: ColumnElement[bool], merged_into: int | None = None) -> None:
+    gone = {"name": None, "categories": "", "attributes": None, "hidden": False, "deleted": True, "edited": True}
+    revision = next_catalogue_revision(connection)
+    connection.execute(items.update().where(which).values(revision=revision, merged_into=merged_into, **gone))
 
 
 def list_rated_items(connection: Connection, nums: Collection[int]) -> None:
@@ -88,7 +98,7 @@ def list_rated_items(connection: Connection, nums: Collection[int]) -> None:
 
 def get_item(database: Database, item: str) -> Item | None:
     with database.read() as connection:
-        return next(iter(_items(connection.execute(_ITEMS.where(items.c.item_id == item, _LISTED)))), None)
+        return next(iter(_items(connection.execute(_ITEMS.where(_named(item))))), None)
 
 
 def changed_items(database: Database, since: int = 0) -> ItemChanges:
@@ -103,15 +113,37 @@ def split_categories(text: str) -> tuple[str, ...]:
     return tuple(text.split(CATEGORY_SEPARATOR)) if text else ()
 
 
+def split_attributes(text: str | None) -> dict[str, Attribute]:
+    return from_json(text) if text else {}
+
+
+def join_attributes(attributes: Mapping[str, Attribute]) -> str | None:
+    """The same attributes always give the same text, so texts can be compared."""
+    return json.dumps(attributes, ensure_ascii=False, sort_keys=True, separators=(",", ":")) if attributes else None
+
+
+def _named(item: str) -> ColumnElement[bool]:
+    return (items.c.item_num == item_number(item)) & _LISTED
+
+
 def _items(rows: Iterable[Any]) -> list[Item]:
     split = cache(split_categories)  # so that items with the same categories share one tuple
-    return [Item(num, id_, name, split(text), hidden, deleted) for num, id_, name, text, hidden, deleted in rows]
+    return [
+        Item(num, id_, name, split(categories), hidden, deleted, split_attributes(attributes), merged_into)
+        for num, id_, name, categories, hidden, deleted, attributes, merged_into in rows
+    ]
 
 
-def _given(change: ItemChange) -> dict[str, object]:
+def _given(change: ItemChange, stored: str | None) -> dict[str, object]:
     fields: dict[str, object] = {"name": change.name, "hidden": change.hidden}
     if change.categories is not KEEP:
         if any(not name or CATEGORY_SEPARATOR in name for name in change.categories):
             raise AftertasteError(f"A category cannot be empty or hold {CATEGORY_SEPARATOR!r}, which separates them.")
         fields["categories"] = CATEGORY_SEPARATOR.join(dict.fromkeys(change.categories))
+    if change.attributes:
+        merged = {**split_attributes(stored), **change.attributes}
+        attributes = {name: value for name, value in merged.items() if value is not None}
+        if len(attributes) > MAX_ATTRIBUTES:
+            raise AftertasteError(f"An item may have {MAX_ATTRIBUTES} attributes, and {change.id!r} would have more.")
+        fields["attributes"] = join_attributes(attributes)
     return {name: value for name, value in fields.items() if value is not KEEP}

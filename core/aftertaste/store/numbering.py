@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Collection, Iterable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import (
     ARRAY,
@@ -11,6 +11,7 @@ from sqlalchemy import (
     Column,
     ColumnElement,
     Connection,
+    ScalarSelect,
     Table,
     Text,
     and_,
@@ -25,6 +26,16 @@ from aftertaste.store.rows import put_rows
 from aftertaste.store.schema import counters, items, state, users
 
 type RatingKey = tuple[int, int, int]  # user number, item number, time
+
+_ACCOUNTS = users.alias()
+_MERGE_LOCK = 0x6D657267  # any number that other users of the same database are unlikely to pick
+
+
+class Numbered(NamedTuple):
+    """What an id stands for: itself, or what it was merged into."""
+
+    num: int
+    id: str
 
 
 def among(connection: Connection, column: Column[Any], values: Collection[Any]) -> ColumnElement[bool]:
@@ -57,10 +68,13 @@ def reserve(connection: Connection, kind: Literal["users", "items"], count: int)
     return after - count
 
 
+def above(connection: Connection, revision: Column[int], least: int) -> ColumnElement[int]:
+    return (func.greatest if connection.dialect.name == "postgresql" else func.max)(revision + 1, least)
+
+
 def next_revision(connection: Connection) -> int:
     """Above every earlier one. It follows the clock, so that even a restored backup does not repeat any."""
-    larger = func.greatest if connection.dialect.name == "postgresql" else func.max
-    step = counters.update().values(revision=larger(counters.c.revision + 1, time.time_ns() // 1000))
+    step = counters.update().values(revision=above(connection, counters.c.revision, time.time_ns() // 1000))
     revision: int = connection.execute(step.returning(counters.c.revision)).scalar_one()
     return revision
 
@@ -70,6 +84,53 @@ def next_catalogue_revision(connection: Connection) -> int:
     revision = next_revision(connection)
     connection.execute(state.update().values(catalogue_revision=revision))
     return revision
+
+
+def standing_for(table: Table) -> ColumnElement[int]:
+    """The number that a row of `users` or `items` stands for."""
+    return func.coalesce(table.c.merged_into, table.c[0])
+
+
+def user_number(user: str) -> ScalarSelect[int]:
+    named = users.alias()
+    return select(func.coalesce(named.c.merged_into, named.c.user_num)).where(named.c.user_id == user).scalar_subquery()
+
+
+def item_number(item: str) -> ScalarSelect[int]:
+    named = items.alias()
+    return select(func.coalesce(named.c.merged_into, named.c.item_num)).where(named.c.item_id == item).scalar_subquery()
+
+
+def find_users(connection: Connection, ids: Collection[str]) -> dict[str, Numbered]:
+    """Those of the ids that have a number."""
+    query = select(users.c.user_id, _ACCOUNTS.c.user_num, _ACCOUNTS.c.user_id)
+    query = query.where(among(connection, users.c.user_id, ids), _ACCOUNTS.c.user_num == standing_for(users))
+    return {user: Numbered(num, account) for user, num, account in connection.execute(query)}
+
+
+def listed_items(connection: Connection, ids: Collection[str]) -> dict[str, int]:
+    """The numbers of those that have joined the catalogue."""
+    query = select(items.c.item_id, standing_for(items)).where(among(connection, items.c.item_id, ids))
+    return dict(iter(connection.execute(query.where(items.c.revision > 0))))
+
+
+def hold_off_merges(connection: Connection) -> None:
+    """For a write without the writers' lock: until it ends, no id is merged or erased."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock_shared({_MERGE_LOCK})")
+
+
+def lock_ids(connection: Connection) -> None:
+    """The other side of `hold_off_merges`. Take the writers' lock first."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MERGE_LOCK})")
+
+
+def lock_users(connection: Connection, nums: Collection[int]) -> None:
+    """Always in one order, since events are written without the writers' lock and would otherwise deadlock."""
+    if connection.dialect.name == "postgresql":
+        rows = select(users.c.user_num).where(among(connection, users.c.user_num, nums)).order_by(users.c.user_num)
+        connection.execute(select(func.count()).select_from(rows.with_for_update().subquery()))
 
 
 def number_users(connection: Connection, ids: Iterable[str]) -> dict[str, int]:
@@ -85,13 +146,15 @@ def number_items(connection: Connection, ids: Iterable[str]) -> dict[str, int]:
 def touch_users(connection: Connection, nums: Collection[int]) -> None:
     """Record that these users' ratings changed, which drops whatever the workers hold about them."""
     if nums:
+        lock_users(connection, nums)
         changed = users.update().where(among(connection, users.c.user_num, nums))
-        connection.execute(changed.values(revision=next_revision(connection)))
+        connection.execute(changed.values(revision=above(connection, users.c.revision, next_revision(connection))))
 
 
 def _number(connection: Connection, kind: Literal["users", "items"], table: Table, ids: set[str]) -> dict[str, int]:
     num, id_ = table.c[0], table.c[1]
-    known: dict[str, int] = dict(iter(connection.execute(select(id_, num).where(among(connection, id_, ids)))))
+    found = select(id_, standing_for(table)).where(among(connection, id_, ids))
+    known: dict[str, int] = dict(iter(connection.execute(found)))
     if new := sorted(ids - known.keys()):
         added = {each: number for number, each in enumerate(new, reserve(connection, kind, len(new)))}
         put_rows(connection, table, [{id_.name: each, num.name: added[each], "revision": 0} for each in new])

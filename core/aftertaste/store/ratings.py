@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 from sqlalchemy import Connection, Table, select, tuple_
@@ -10,18 +11,22 @@ from sqlalchemy import Connection, Table, select, tuple_
 from aftertaste.model.data.scale import Scale
 from aftertaste.store import schema
 from aftertaste.store.database import Database
+from aftertaste.store.erasures import unerased
 from aftertaste.store.errors import InvalidRating
 from aftertaste.store.items import list_rated_items
 from aftertaste.store.numbering import (
     RatingKey,
     among_keys,
+    find_users,
+    item_number,
     number_items,
     number_users,
     same_rating,
     touch_users,
+    user_number,
 )
 from aftertaste.store.rows import put_rows
-from aftertaste.store.schema import items, rating_details, rating_marks, users
+from aftertaste.store.schema import items, rating_details, rating_marks
 from aftertaste.store.state import state_of
 
 _DETAILS = ("aspects", "review", "helpful", "votes")
@@ -45,17 +50,24 @@ class Rating:
 
 @dataclass(frozen=True)
 class Posted:
-    """How many ratings of a batch were new, changed a stored one, or changed nothing."""
+    """How many ratings of a batch were new, changed a stored one, changed nothing, or predate an erasure."""
 
     stored: int
     corrected: int
     repeated: int
+    erased: int = 0
 
 
-def post_ratings(database: Database, ratings: Sequence[Rating]) -> Posted:
-    """Store all or none. Later rows correct earlier ones, and a detail that is None stays as it is."""
+def post_ratings(database: Database, batch: Sequence[Rating], arrived: int | None = None) -> Posted:
+    """Store all or none. Later rows correct earlier ones, and a detail that is None stays as it is.
+
+    `arrived` is the time that was given to those that came without one.
+    """
     with database.write() as connection:
-        _check_scale(ratings, state_of(connection).scale)
+        _check_scale(batch, state_of(connection).scale)
+        known = find_users(connection, {rating.user for rating in batch})
+        allowed = unerased(connection, known, [(rating.user, rating.time) for rating in batch], arrived)
+        ratings = list(compress(batch, allowed))
         user_nums = number_users(connection, (rating.user for rating in ratings))
         item_nums = number_items(connection, (rating.item for rating in ratings))
         sent: dict[RatingKey, _Fields] = {}
@@ -73,7 +85,7 @@ def post_ratings(database: Database, ratings: Sequence[Rating]) -> Posted:
         _mark(connection, corrected)
         list_rated_items(connection, {item for _, item, _ in changed})
         touch_users(connection, {user for user, _, _ in changed})
-    return Posted(len(changed) - len(corrected), len(corrected), len(ratings) - len(changed))
+    return Posted(len(changed) - len(corrected), len(corrected), len(ratings) - len(changed), len(batch) - len(ratings))
 
 
 def page_ratings(
@@ -91,7 +103,7 @@ def ratings_of(
     query = (
         select(items.c.item_id, rated.time, *_VALUES)
         .select_from(_WITH_DETAILS.join(items, items.c.item_num == rated.item_num))
-        .where(rated.user_num == select(users.c.user_num).where(users.c.user_id == user).scalar_subquery())
+        .where(rated.user_num == user_number(user))
         .order_by(rated.time.desc(), items.c.item_id.desc())
         .limit(limit)
     )
@@ -107,8 +119,8 @@ def delete_ratings(database: Database, user: str, item: str, time: int | None = 
     """Delete the user's rating of the item at `time`, or all their ratings of it. Returns how many there were."""
     rated = schema.ratings.c
     deletion = schema.ratings.delete().where(
-        rated.user_num == select(users.c.user_num).where(users.c.user_id == user).scalar_subquery(),
-        rated.item_num == select(items.c.item_num).where(items.c.item_id == item).scalar_subquery(),
+        rated.user_num == user_number(user),
+        rated.item_num == item_number(item),
     )
     if time is not None:
         deletion = deletion.where(rated.time == time)

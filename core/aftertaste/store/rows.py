@@ -9,6 +9,19 @@ from sqlalchemy import JSON, Connection, Table, Text, cast, column, func, litera
 from aftertaste.store.database import upsert
 
 
+def as_table(
+    connection: Connection, columns: Mapping[str, str], rows: Sequence[Sequence[Any]]
+) -> tuple[str, list[str]]:
+    """SQL for the rows as a table named `given`, with these names and types, and its parameters for the driver."""
+    if connection.dialect.name == "postgresql":
+        cells = [f"(value ->> {place})::{kind} AS {name}" for place, (name, kind) in enumerate(columns.items())]
+        source = "jsonb_array_elements(%s::jsonb)"
+    else:
+        cells = [f"json_extract(value, '$[{place}]') AS {name}" for place, name in enumerate(columns)]
+        source = "json_each(?)"
+    return f"(SELECT {', '.join(cells)} FROM {source}) AS given", [json.dumps(rows, ensure_ascii=False)]
+
+
 def put_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
     """Insert rows that all have the same fields. A stored row with the same key takes their other fields."""
     if not rows:

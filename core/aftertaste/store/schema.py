@@ -12,6 +12,7 @@ from sqlalchemy import (
     Boolean,
     Column,
     Double,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -45,6 +46,17 @@ def _number(name: str) -> Column[int]:
 
 def _flag(name: str) -> Column[bool]:
     return Column(name, Boolean, nullable=False, server_default=false())
+
+
+def _count(name: str) -> Column[int]:
+    return Column(name, Integer, nullable=False, server_default=text("0"))
+
+
+def _merged_into(table: str) -> tuple[Column[int], Index]:
+    """The number that this row's id stands for since a merge. That one is never merged itself."""
+    merged = text("merged_into IS NOT NULL")
+    index = Index(f"{table}_merged_into_idx", "merged_into", postgresql_where=merged, sqlite_where=merged)
+    return Column("merged_into", Integer), index
 
 
 def _rating_key() -> list[Column[Any]]:
@@ -81,7 +93,9 @@ users = Table(
     metadata,
     _number("user_num"),
     Column("user_id", _Id, nullable=False, unique=True),
-    Column("revision", BigInteger, nullable=False),
+    Column("revision", BigInteger, nullable=False),  # of their ratings and events, but for `shown`
+    Column("shown_revision", BigInteger, nullable=False, server_default=text("0")),
+    *_merged_into("users"),
 )
 
 items = Table(
@@ -95,6 +109,8 @@ items = Table(
     Column("revision", BigInteger, nullable=False, index=True),
     _flag("deleted"),  # the row stays, because its ratings do
     _flag("edited"),  # through the API, so imports leave it alone
+    Column("attributes", Text),  # a JSON object, or null for none
+    *_merged_into("items"),
 )
 
 # The key is the only index, and it alone answers one user's history.
@@ -122,12 +138,59 @@ rating_details = Table(
 # Ratings corrected or deleted through the API, which imports leave alone.
 rating_marks = Table("rating_marks", metadata, *_rating_key(), sqlite_with_rowid=False)
 
-# Imports reject an erased user's ratings up to `time`.
+# Every kind but `shown`. `placement` is that of the event's `list`, or empty.
+events = Table(
+    "events",
+    metadata,
+    Column("user_num", Integer),
+    Column("kind", SmallInteger),
+    Column("time", BigInteger),
+    Column("item_num", Integer),
+    Column("placement", Text, nullable=False),
+    _flag("deleted"),  # through the API; the row stays so that imports leave it so
+    Column("import_id", Integer),  # null if it was posted
+    PrimaryKeyConstraint("user_num", "kind", "time", "item_num", postgresql_include=["deleted"]),
+    sqlite_with_rowid=False,
+)
+
+# Apart from the other events, since there are far more, they expire, and no run reads them.
+shown = Table(
+    "shown",
+    metadata,
+    Column("user_num", Integer),
+    Column("item_num", Integer),
+    Column("time", BigInteger),
+    Column("revision", BigInteger, nullable=False),  # when it was stored, in microseconds
+    Column("placement", Text),
+    _flag("control"),
+    Column("import_id", Integer),
+    PrimaryKeyConstraint("user_num", "time", "item_num", "placement", postgresql_include=["revision"]),
+    sqlite_with_rowid=False,
+)
+
+# By user, so that writers share no row and intervals can allow for one member seeing many items. `shown` is always
+# current. The outcomes are filled in when the day is closed, as its events expire.
+shown_counts = Table(
+    "shown_counts",
+    metadata,
+    Column("user_num", Integer),
+    Column("day", Integer),  # since 1970, in UTC
+    Column("placement", Text),
+    Column("control", Boolean),
+    *map(_count, ("shown", "viewed", "tried", "rated", "liked")),
+    _flag("closed"),
+    PrimaryKeyConstraint("user_num", "day", "placement", "control"),
+    sqlite_with_rowid=False,
+)
+
+# Imports reject an erased user's rows up to `time`, the later of the erasure and the last row that it removed.
 erasures = Table(
     "erasures",
     metadata,
     Column("marker", LargeBinary, primary_key=True),
     Column("time", BigInteger, nullable=False),
+    Column("erased_at", BigInteger),
+    Column("times_ahead", Text),  # a JSON list: see `Erasure`
 )
 
 keys = Table(

@@ -1,22 +1,24 @@
 """Finding users, handing over all that is held about one, and erasing one."""
 
-import hmac
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 from sqlalchemy import Connection, func, select
 
-from aftertaste.store.database import Database, now, upsert
-from aftertaste.store.numbering import among, next_revision
+from aftertaste.store.database import Database, now
+from aftertaste.store.erasures import record_erasure
+from aftertaste.store.numbering import among, lock_ids, next_revision, user_number
 from aftertaste.store.ratings import Rating, ratings_of
 from aftertaste.store.schema import (
-    erasures,
+    events,
     items,
     models,
     rating_details,
     rating_marks,
     ratings,
+    shown,
+    shown_counts,
     state,
     user_levels,
     users,
@@ -117,47 +119,33 @@ def export_user(database: Database, user: str) -> UserExport | None:
 
 
 def erase_user(database: Database, user: str) -> int:
-    """Delete all that is held about a user, and keep imports from bringing it back. Returns how many ratings went.
+    """Delete all that is held about a user, under any of their ids, for good. Returns how many ratings and events went.
 
     An unknown id gets its marker too: the user's ratings may be in a file that has yet to be imported.
     """
     with database.write() as connection:
-        marker = _marker(_salt(connection), user)
-        # Ratings may be dated a little ahead of the clock.
-        times = [now(connection), *connection.scalars(select(erasures.c.time).where(erasures.c.marker == marker))]
-        removed: list[int] = []
-        num = connection.scalar(users.delete().where(users.c.user_id == user).returning(users.c.user_num))
-        if num is not None:
-            removed += connection.scalars(ratings.delete().where(ratings.c.user_num == num).returning(ratings.c.time))
-            marks = rating_marks.delete().where(rating_marks.c.user_num == num)
-            times += connection.scalars(marks.returning(rating_marks.c.time))
-            connection.execute(rating_details.delete().where(rating_details.c.user_num == num))
-            connection.execute(user_levels.delete().where(_ANY_VERSION, user_levels.c.user_num == num))
+        lock_ids(connection)
+        ids, times, removed = {user}, list[int](), 0
+        if (num := connection.scalar(select(user_number(user)))) is not None:
+            theirs = users.delete().where((users.c.user_num == num) | (users.c.merged_into == num))
+            ids.update(connection.scalars(theirs.returning(users.c.user_id)))
+            for table in (ratings, events, shown, rating_marks):
+                gone = connection.scalars(table.delete().where(table.c.user_num == num).returning(table.c.time)).all()
+                times += gone
+                removed += len(gone) * (table is not rating_marks)
+            for table in (rating_details, shown_counts):
+                connection.execute(table.delete().where(table.c.user_num == num))
+            forget_levels(connection, num)
             next_revision(connection)
-        until = max(times + removed)
-        insert = upsert(connection, erasures).values(marker=marker, time=until)
-        connection.execute(insert.on_conflict_do_update(index_elements=erasures.primary_key, set_={"time": until}))
-    return len(removed)
+        record_erasure(connection, ids, now(connection), times)
+    return removed
 
 
-def erased_until(connection: Connection, ids: Iterable[str]) -> dict[str, int]:
-    """Those of the ids that were erased, each with the time up to which their ratings must not come back."""
-    times: dict[bytes, int] = dict(iter(connection.execute(erasures.select())))
-    if not times:
-        return {}
-    salt = _salt(connection)
-    return {user: times[marker] for user in ids if (marker := _marker(salt, user)) in times}
+def forget_levels(connection: Connection, num: int) -> None:
+    connection.execute(user_levels.delete().where(_ANY_VERSION, user_levels.c.user_num == num))
 
 
 def _num(connection: Connection, user: str) -> int | None:
-    num: int | None = connection.scalar(select(users.c.user_num).where(users.c.user_id == user, users.c.revision > 0))
+    found = select(users.c.user_num).where(users.c.user_num == user_number(user), users.c.revision > 0)
+    num: int | None = connection.scalar(found)
     return num
-
-
-def _salt(connection: Connection) -> bytes:
-    salt: bytes = connection.execute(select(state.c.erasure_salt)).scalar_one()
-    return salt
-
-
-def _marker(salt: bytes, user: str) -> bytes:
-    return hmac.digest(salt, user.encode(), "sha256")

@@ -33,6 +33,7 @@ reads = api_router("read", "Ratings")
 writes = api_router("write", "Ratings")
 
 Votes = Annotated[int, Field(ge=0, lt=2**31)]
+Erased = Annotated[int, Field(description="Not stored: they date from before their user's erasure. Absent if none.")]
 
 
 class NewRating(Body):
@@ -84,6 +85,7 @@ class Posted(TypedDict):
     stored: Annotated[int, Field(description="New ratings.")]
     corrected: Annotated[int, Field(description="Those that replaced another value for the same user, item and time.")]
     repeated: Annotated[int, Field(description="Those that were there already.")]
+    erased: NotRequired[Erased]
 
 
 EXAMPLE = {"item": "b204", "name": "Harbour Porter", "rating": 4.5, "time": "2024-03-01T19:30:00Z"}
@@ -112,10 +114,13 @@ def post_ratings(body: NewRatings, visit: CurrentVisit) -> Posted:
     moment = now()
     rows = [row.to_store(moment) for row in body.ratings]
     try:
-        posted = stored.post_ratings(visit.state.store, rows)
+        posted = stored.post_ratings(visit.state.store, rows, moment)
     except InvalidRating as error:
         raise invalid(f"body.ratings[{error.row}].rating", str(error)) from None
-    return {"stored": posted.stored, "corrected": posted.corrected, "repeated": posted.repeated}
+    reply: Posted = {"stored": posted.stored, "corrected": posted.corrected, "repeated": posted.repeated}
+    if posted.erased:
+        reply["erased"] = posted.erased
+    return reply
 
 
 @reads.get("/users/{id}/ratings")
