@@ -35,7 +35,12 @@ x-deployed: &deployed
 
 # Live, not ready: a new deployment is healthy before it has ratings and a model.
 x-answers: &answers
-  test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/health/live', timeout=5)"]
+  test:
+    - CMD
+    - python
+    - -c
+    # Docker hands its HTTP proxy to every container, and the check must not go there.
+    - from urllib.request import *; build_opener(ProxyHandler({})).open('http://127.0.0.1:8000/health/live', timeout=5)
   interval: 10s
   timeout: 10s
   start_period: 2m

@@ -90,13 +90,15 @@ def test_the_files_commands_take_a_deployment_from_empty_to_recommending(service
     port = free_port()
     here = {"AFTERTASTE_DATABASE_URL": databases.create("postgres", migrated=False)}
 
+    proxy = {"http_proxy": f"http://127.0.0.1:{free_port()}", "no_proxy": "", "NO_PROXY": ""}
+
     def local(words):
         """The same words, but for the address, which a container has to itself."""
         return [word.replace("0.0.0.0", "127.0.0.1").replace("8000", str(port)) for word in words]
 
     def check_health(name):
         _, executable, *arguments = services[name]["healthcheck"]["test"]
-        run([*{"python": [sys.executable], "aftertaste": AFTERTASTE}[executable], *local(arguments)], here)
+        run([*{"python": [sys.executable], "aftertaste": AFTERTASTE}[executable], *local(arguments)], here | proxy)
 
     community = simulate(users=100, items=80, ratings=2_500, seed=1)
     files = write_files(community, tmp_path)

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from aftertaste.model.data.ratings import History
-from aftertaste.model.snapshot import FORMAT_VERSION, Snapshot
+from aftertaste.model.settings import FORMAT_VERSION
+from aftertaste.model.snapshot import Snapshot
 from aftertaste.model.training.run import train
 from aftertaste.simulation.community import simulate
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from aftertaste.model.settings import Settings
+from aftertaste.model.settings import FORMAT_VERSION, Settings
 from aftertaste.settings import Config
 from aftertaste.store import models, runs
 from aftertaste.store.bulk import read_columns
@@ -19,7 +19,6 @@ from aftertaste.store.levels import UserLevels
 from aftertaste.store.snapshots import as_snapshot, load_arrays, pack
 from aftertaste_trainer.gate import objection
 from aftertaste_trainer.lease import Progress, leased
-lazy from aftertaste.model import snapshot
 lazy from aftertaste.model.data.ratings import Timelines
 lazy from aftertaste.model.training import run as training_run
 lazy from aftertaste.model.training.shards import LocalShard, Scatter
@@ -102,7 +101,7 @@ def _fit(
             )
 
         report("Storing the model", _FITTING_TO)
-        packed = background.submit(pack, training.snapshot.to_arrays(), snapshot.FORMAT_VERSION)
+        packed = background.submit(pack, training.snapshot.to_arrays(), FORMAT_VERSION)
         validation = training.validation
         finite = training.snapshot.finite and (validation is None or math.isfinite(validation.mse))
         found = nightly_findings(community.timelines, training) if finite else {}

@@ -14,7 +14,8 @@ from aftertaste.files.writing import draft_of
 from aftertaste.library.users import Users
 from aftertaste.model.data.ratings import History
 from aftertaste.model.outlook.forecasts import Outlook
-from aftertaste.model.snapshot import FORMAT_VERSION, Snapshot
+from aftertaste.model.settings import FORMAT_VERSION
+from aftertaste.model.snapshot import Snapshot
 from aftertaste.queries.catalogue import Catalogue
 
 _ARCHIVE_VERSION = 1

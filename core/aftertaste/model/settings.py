@@ -11,6 +11,8 @@ from enum import StrEnum
 from aftertaste.errors import AftertasteError
 
 MOST = {"levels": 20, "factors": 64, "classes": 6}
+# Of snapshots. It stands here so that a scheduler can know it without loading numba.
+FORMAT_VERSION = 2
 
 
 class ModelKind(StrEnum):

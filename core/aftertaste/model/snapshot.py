@@ -19,10 +19,8 @@ from aftertaste.model.kernels.sweeps import Penalties
 from aftertaste.model.paper.model import PaperModel
 from aftertaste.model.ranking.ranker import Ranker
 from aftertaste.model.served.model import BayesianModel
-from aftertaste.model.settings import ModelKind, Term
+from aftertaste.model.settings import FORMAT_VERSION, ModelKind, Term
 from aftertaste.model.warm_start import WarmStart
-
-FORMAT_VERSION = 2
 
 # Whatever is not an array goes into this one, as JSON.
 _SMALL, _RANKER = "values", "ranker."

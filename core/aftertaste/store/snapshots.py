@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, select
 
 from aftertaste.errors import AftertasteError
+from aftertaste.model.settings import FORMAT_VERSION
 from aftertaste.store.database import Database, fetch_binary
 from aftertaste.store.errors import DamagedSnapshot, NotFound
 from aftertaste.store.schema import LARGEST_NUMBER, models, snapshot_chunks
@@ -78,7 +79,7 @@ def load_snapshot(database: Database, version: int, folder: Path | None = None) 
 
 
 def as_snapshot(version: int, format_version: int, arrays: Arrays) -> Snapshot:
-    from aftertaste.model.snapshot import FORMAT_VERSION, Snapshot
+    from aftertaste.model.snapshot import Snapshot
 
     if format_version > FORMAT_VERSION:
         raise DamagedSnapshot(f"Model {version} was written by a later release of Aftertaste. Upgrade, or train again.")

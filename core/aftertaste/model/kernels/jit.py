@@ -4,11 +4,13 @@ Kernels are serial and release the GIL; a thread pool runs them on ranges of row
 when two threads call it and does not survive a fork.
 """
 
+import math
 import os
 import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import cast
@@ -52,7 +54,24 @@ def step[Function: Callable[..., object]](function: Function) -> Function:
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many this process may keep busy. A container sees all of its host's, whatever its quota."""
+    return min([os.process_cpu_count() or 1, *_quotas(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))])
+
+
+@cache
+def _quotas(membership: Path, root: Path) -> list[int]:
+    """The limit, in whole cores, of each control group that this process is in or under, in either version's files."""
+    quotas = []
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        group, names = Path(path.lstrip("/")), ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ["cpu.max"]
+        for folder in (group, *group.parents):
+            with suppress(OSError, ValueError):  # it has no limit
+                text = " ".join((root / controllers / folder / name).read_text() for name in names)
+                quota, period = map(int, text.split())
+                if quota > 0:
+                    quotas.append(math.ceil(quota / period))
+    return quotas
 
 
 def ranges(starts: Longs, overhead: int = 8, rows: int | None = None) -> list[tuple[int, int]]:
