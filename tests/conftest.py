@@ -40,6 +40,10 @@ class Databases:
                 database.migrate()
         return self.copy(self._templates[kind])
 
+    def encoded(self, encoding: str) -> str:
+        """An empty Postgres database that is not in UTF-8."""
+        return self._new("postgres", None, f"'{encoding}' LOCALE 'C'")
+
     def copy(self, url: str) -> str:
         """A copy of a database that nothing is connected to."""
         return self._new("sqlite" if url.startswith("sqlite") else "postgres", make_url(url).database)
@@ -67,7 +71,7 @@ class Databases:
         for url in list(self._on_server):
             self.drop(url)
 
-    def _new(self, kind: str, template: str | None) -> str:
+    def _new(self, kind: str, template: str | None, encoding: str = "'UTF8'") -> str:
         name = f"aftertaste_test_{secrets.token_hex(6)}"
         if kind == "sqlite":
             path = self._folder / f"{name}.db"
@@ -76,7 +80,7 @@ class Databases:
             return f"sqlite:///{path}"
         if not POSTGRES_URL:
             pytest.skip("needs Postgres: set AFTERTASTE_TEST_POSTGRES_URL to a server where databases may be created")
-        self._execute(f"CREATE DATABASE {name} TEMPLATE {template or 'template0'} ENCODING 'UTF8'")
+        self._execute(f"CREATE DATABASE {name} TEMPLATE {template or 'template0'} ENCODING {encoding}")
         url = make_url(POSTGRES_URL).set(database=name).render_as_string(hide_password=False)
         self._on_server.add(url)
         return url

@@ -20,6 +20,7 @@ from aftertaste_service.http.metrics import Metrics
 from aftertaste_service.http.middleware import Observe, OwnSiteOnly
 from aftertaste_service.http.problems import ProblemDocument, handle_problems
 from aftertaste_service.http.replies import unpack_examples
+from aftertaste_service.http.turns import Turns
 from aftertaste_service.live.state import ServiceState
 from aftertaste_service.routes import (
     experience,
@@ -112,10 +113,11 @@ def create_app(
         docs_url=None,  # FastAPI's own pages load their scripts from another host
         redoc_url=None,
         redirect_slashes=False,
+        servers=[{"url": "."}],  # wherever the document was found, which may be under a proxy's prefix
         telemetry={"tracing": False, "metrics": False, "logs": False},  # its spans would hold users' ids
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.service, app.state.metrics = state, Metrics()
+    app.state.service, app.state.metrics, app.state.turns = state, Metrics(), Turns(settings.database_timeout)
     handle_problems(app)
     for router in ROUTERS:
         app.include_router(router)

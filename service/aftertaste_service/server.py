@@ -48,6 +48,8 @@ def serve(settings: Config, demo: bool = False, when_ready: Callable[[], None] =
             host=settings.host,
             port=settings.port,
             workers=settings.workers,
+            # psycopg needs an event loop that can watch a socket, which Windows' usual one cannot.
+            loop="asyncio:SelectorEventLoop" if sys.platform == "win32" else "auto",
             log_config=configuration(settings.log_level),
             access_log=False,
             proxy_headers=False,

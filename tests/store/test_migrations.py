@@ -40,7 +40,7 @@ def test_a_database_filled_at_the_first_migration_opens_whole(databases, databas
     }
     with Database(url) as old:
         old.migrate("0001")
-        with old._engine.begin() as connection:
+        with old._writers.begin() as connection:
             then = MetaData()
             then.reflect(connection)
             assert "erasures" not in then.tables

@@ -30,6 +30,8 @@ def command(
     server.check_address(config.host, config.port)
     server.exit_cleanly_on_sigterm()
     dictConfig(logs.configuration(config.log_level))
+    with Database.of(config) as database:
+        database.check()
     _show_first_key(config)
     with nullcontext() if no_schedule else running_schedule(config):
         server.serve(config)
@@ -37,7 +39,6 @@ def command(
 
 def _show_first_key(config: Config) -> None:
     """On a terminal only: anywhere else the key would end up in a log."""
-    # Made in any case, so that a malformed URL stops the command here. The service itself waits out an outage.
-    with Database.of(config) as database, suppress(DatabaseUnavailable):
+    with Database.of(config) as database, suppress(DatabaseUnavailable):  # the service itself waits out an outage
         if config.api_key is None and sys.stdout.isatty() and (secret := create_first_key(database)):
             click.echo(f"Here is an admin key. Keep it, since it is not shown again:\n\n    {secret}\n")

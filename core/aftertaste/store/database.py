@@ -1,6 +1,5 @@
-"""Opening the database, and the three kinds of transaction on it."""
+"""Opening the database, and the kinds of transaction on it."""
 
-import math
 import sqlite3
 import threading
 import time
@@ -8,25 +7,26 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self
 
-from sqlalchemy import URL, Connection, Table, create_engine, event, exc, inspect, make_url, text
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, inspect, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
-lazy from psycopg.conninfo import make_conninfo
 
 from aftertaste.errors import AftertasteError
 from aftertaste.model.data.scale import Scale
 from aftertaste.settings import Config
 from aftertaste.store import schema
-from aftertaste.store.errors import DatabaseUnavailable
+from aftertaste.store.errors import DatabaseUnavailable, UnsupportedDatabase
+lazy from aftertaste.store import postgres
 lazy from aftertaste_migrations import upgrade
 
 _MIGRATION_LOCK = 0x61667465  # any number that other users of the same database are unlikely to pick
 # Postgres's codes for a read-only standby, a transaction left idle and a missing privilege.
 _REFUSALS = ("25006", "25P03", "42501")
+_OLDEST_SQLITE = (3, 35)
 _URL_FORMS = "Write the database URL as postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH."
 
 
 class Database:
-    """A pool of connections, safe to share between threads.
+    """Pools of connections, safe to share between threads.
 
     Nothing connects until the first transaction, which also migrates, so a service can start before its database does.
     `scale` is stored then, unless the database has one.
@@ -39,15 +39,8 @@ class Database:
         self._scale = scale
         self._prepared = False
         self._preparing = threading.Lock()
-        self._engine = create_engine(
-            self.url,
-            connect_args=self.connect_args,
-            pool_pre_ping=self.postgres,
-            pool_timeout=timeout,
-            hide_parameters=True,
-        )
-        if not self.postgres:
-            event.listen(self._engine, "connect", self._configure_sqlite)
+        # Apart, so that writers who are waiting their turn hold no connection that a read needs.
+        self._readers, self._writers = self._pool(5, 4), self._pool(4, 2)
 
     @classmethod
     def of(cls, config: Config) -> Self:
@@ -68,21 +61,30 @@ class Database:
         """What the driver's own `connect` takes: a libpq string, password included, or the path of the SQLite file."""
         if not self.postgres:
             return str(self.url.database)
-        _, parts = self._engine.dialect.create_connect_args(self.url)
-        return make_conninfo(**{name: value for name, value in parts.items() if name != "context"})
+        _, parts = self._readers.dialect.create_connect_args(self.url)
+        return postgres.address({name: value for name, value in parts.items() if name != "context"})
 
     @property
     def connect_args(self) -> dict[str, Any]:
         """Keyword arguments for the driver's `connect`."""
         if not self.postgres:
             return {"timeout": self.timeout, "isolation_level": None, "check_same_thread": False}
-        seconds = math.ceil(self.timeout)
-        # A server that vanishes cannot time a query out, so the socket has to notice.
-        alive = {"keepalives_idle": seconds, "keepalives_interval": seconds, "keepalives_count": 2}
-        return {"connect_timeout": seconds, "client_encoding": "utf8", **alive}
+        options = postgres.socket_options(self.timeout)
+        return {name: options[name] for name in options.keys() - self.url.query.keys()} | {"client_encoding": "utf8"}
 
     def close(self) -> None:
-        self._engine.dispose()
+        self._readers.dispose()
+        self._writers.dispose()
+
+    def check(self) -> None:
+        """Raise if the database is of a kind that is not supported. One that is down may yet come up."""
+        try:
+            with self._transaction(writes=False, long=False):
+                pass
+        except UnsupportedDatabase:
+            raise
+        except DatabaseUnavailable:
+            pass
 
     def read(self, *, long: bool = False) -> AbstractContextManager[Connection]:
         """One consistent view, which no writer blocks. `long` lifts the time limit on queries."""
@@ -145,26 +147,25 @@ class Database:
 
     @contextmanager
     def _transaction(self, *, writes: bool, long: bool) -> Iterator[Connection]:
-        with self.reporting_outages(), self._engine.begin() as connection:
-            if self.postgres:
-                # Set per transaction, since a pooler such as PgBouncer passes on no session settings.
-                limit = round(self.timeout * 1000)
-                mode = "READ COMMITTED" if writes else "REPEATABLE READ, READ ONLY"
-                connection.exec_driver_sql(
-                    f"SET TRANSACTION ISOLATION LEVEL {mode}; SET LOCAL jit = off; SET LOCAL lock_timeout = {limit};"
-                    f"SET LOCAL statement_timeout = {0 if long else limit};"
-                    # A process that freezes while it has the writers' lock must not stop all the others for good.
-                    f"SET LOCAL idle_in_transaction_session_timeout = {6 * limit if writes and not long else 0}"
-                )
-            else:
-                # A transaction that reads first and writes later would fail at once instead of waiting its turn.
-                connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
-            yield connection
+        with self.reporting_outages(), (self._writers if writes else self._readers).connect() as connection:
+            link = driver(connection)
+            try:
+                with connection.begin():
+                    if self.postgres:
+                        connection.exec_driver_sql(postgres.begin(writes=writes, long=long, timeout=self.timeout))
+                        link.time_limit = None if long else self.timeout
+                    else:
+                        # A transaction that reads first and writes later would fail at once instead of waiting.
+                        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+                    yield connection
+            finally:
+                if self.postgres:
+                    link.time_limit = self.timeout
 
     @contextmanager
     def reporting_outages(self) -> Iterator[None]:
         """Turn the driver's errors about the database itself, wrapped by SQLAlchemy or not, into one type."""
-        dbapi = self._engine.dialect.loaded_dbapi
+        dbapi = self._readers.dialect.loaded_dbapi
         try:
             yield
         except (exc.DBAPIError, exc.TimeoutError, dbapi.Error) as error:
@@ -176,6 +177,25 @@ class Database:
             ):
                 raise DatabaseUnavailable(f"The database {self} is unavailable: {_cause(error)}") from error
             raise
+
+    def _pool(self, size: int, overflow: int) -> Engine:
+        engine = create_engine(
+            self.url,
+            connect_args=self.connect_args,
+            pool_size=size,
+            max_overflow=overflow,
+            pool_pre_ping=self.postgres,
+            pool_timeout=self.timeout,
+            hide_parameters=True,
+        )
+        if self.postgres:
+            event.listen(engine, "do_connect", self._connect_postgres)
+        else:
+            event.listen(engine, "connect", self._configure_sqlite)
+        return engine
+
+    def _connect_postgres(self, _dialect: object, _record: object, _positional: object, named: dict[str, Any]) -> Any:
+        return postgres.connect(self.timeout, **named)
 
     def _configure_sqlite(self, connection: sqlite3.Connection, _: object) -> None:
         deadline = time.monotonic() + self.timeout
@@ -246,7 +266,16 @@ def _parse(text: str) -> URL:
     if url.get_backend_name() in ("postgresql", "postgres"):
         if "@" in (url.host or ""):
             raise AftertasteError("In the database URL, write the @ in the password as %40.")
+        postgres.address(dict(url.query))
         return url.set(drivername="postgresql+psycopg")
     if url.drivername == "sqlite" and url.database not in (None, "", ":memory:") and not url.host:
+        if url.query:
+            raise AftertasteError(f"An SQLite URL takes no parameters, and this one has {', '.join(url.query)}.")
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            needed = ".".join(map(str, _OLDEST_SQLITE))
+            raise UnsupportedDatabase(
+                f"Aftertaste needs SQLite {needed} or later, and this Python has {sqlite3.sqlite_version}."
+                " Use another build of Python, or Postgres."
+            )
         return url
     raise AftertasteError(_URL_FORMS)

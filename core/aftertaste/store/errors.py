@@ -7,6 +7,10 @@ class DatabaseUnavailable(AftertasteError):
     """The database cannot be reached, is busy or timed out. The same call may work later."""
 
 
+class UnsupportedDatabase(DatabaseUnavailable):
+    """Waiting will not help: the database or its URL has to change."""
+
+
 class NotFound(AftertasteError):
     """There is no such run, model or key."""
 

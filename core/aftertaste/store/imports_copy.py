@@ -75,7 +75,7 @@ def analyse(connection: Connection, table: Table) -> None:
 
 def settle(database: Database) -> None:
     """Ready the tables for reading. The import is stored by now, so a failure here is not one of its own."""
-    with suppress(DatabaseUnavailable), database.read() as connection:
+    with suppress(DatabaseUnavailable), database.read(long=True) as connection:
         raw = driver(connection)
         if not database.postgres:
             raw.execute("COMMIT")

@@ -115,7 +115,7 @@ def begin_run(
 
 def renew_lease(database: Database, run_id: int, stage: str, progress: float) -> bool:
     """False if the run has been given up for lost."""
-    with database.bulk() as connection:  # so as not to queue behind other writers
+    with database.beside_writers() as connection:
         lease_until = now(connection) + LEASE
         return _update(connection, run_id, "running", lease_until=lease_until, stage=stage, progress=progress)
 
@@ -139,7 +139,7 @@ def finish_run(
 
 def announce_scheduler(database: Database, holder: str, next_run_at: int | None) -> None:
     """Say that a scheduler is alive, for the length of a lease."""
-    with database.bulk() as connection:
+    with database.beside_writers() as connection:
         moment = now(connection)
         row = {"alive_until": moment + LEASE, "next_run_at": next_run_at}
         insert = upsert(connection, schedulers).values(holder=holder, **row)

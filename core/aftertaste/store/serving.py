@@ -4,9 +4,10 @@ A read joins the next trip and never the one under way, so it sees every write t
 """
 
 import asyncio
-import os
 import socket
 import sqlite3
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -17,11 +18,13 @@ from pydantic_core import to_json
 
 from aftertaste.model.data.ratings import History
 from aftertaste.model.data.scale import Scale
+from aftertaste.store import postgres
 from aftertaste.store.database import Database
 from aftertaste.store.errors import DatabaseUnavailable
 from aftertaste.store.state import State
 
 _MOST_IN_A_TRIP = 32
+_CANCEL_SECONDS = 2
 _PACKED = np.dtype([("item", ">i4"), ("rating", ">f8"), ("time", ">i8")])
 _STATE = "SELECT live_version, catalogue_revision, keys_revision, scale_low, scale_high, held FROM state LIMIT 1"
 # Takes a JSON list of [user id, revision]. Given arrays, whose lengths it sees, Postgres would plan every trip afresh.
@@ -55,7 +58,7 @@ class Reader:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._link = _Postgres(database) if database.postgres else _Sqlite(database)
+        self._link = _Postgres(database, self._fail) if database.postgres else _Sqlite(database)
         self._waiting: list[_PendingRead] = []
         self._task: asyncio.Task[None] | None = None
 
@@ -80,15 +83,18 @@ class Reader:
                 state = _state(*rows[0][:6])
                 for read, (*_, user_num, revision, packed) in zip(reads, rows, strict=True):
                     history = None if revision and revision == read.revision else _unpack(packed or b"")
-                    if not read.answer.cancelled():
+                    if not read.answer.done():
                         read.answer.set_result(ReadResult(state, user_num, revision or 0, history))
             except Exception as error:
-                # Those behind fail too, or each trip of a long queue would wait out the timeout in turn.
-                reads, self._waiting = reads + self._waiting, []
-                for read in reads:
-                    if not read.answer.done():
-                        read.answer.set_exception(error)
+                self._fail(reads, error)
         self._task = None
+
+    def _fail(self, reads: list[_PendingRead], error: Exception) -> None:
+        # Those behind fail too, or each trip of a long queue would wait out the timeout in turn.
+        reads, self._waiting = reads + self._waiting, []
+        for read in reads:
+            if not read.answer.done():
+                read.answer.set_exception(error)
 
     async def _trip(self, reads: list[_PendingRead]) -> list[Any]:
         try:
@@ -100,58 +106,75 @@ class Reader:
 
 
 class _Postgres:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, fail: Callable[[list[_PendingRead], Exception], None]) -> None:
+        self._database, self._fail = database, fail
         self._cursor: psycopg.AsyncCursor[Any] | None = None
 
     async def fetch(self, reads: list[_PendingRead]) -> list[Any]:
         database, asked = self._database, to_json([(read.user_id, read.revision) for read in reads]).decode()
         if self._cursor is not None:
             try:
-                return await self._ask(self._cursor, asked)
+                return await self._ask(self._cursor, reads, _TRIP, asked)
             except psycopg.OperationalError:
                 await self.close()  # The server may have restarted since the last trip, and be well.
         await asyncio.to_thread(database.prepare)
         connection = await psycopg.AsyncConnection.connect(database.address, autocommit=True, **database.connect_args)
-        self._cursor = connection.cursor(binary=True)
-        return await self._ask(self._cursor, asked)
+        self._cursor = cursor = connection.cursor(binary=True)
+        [own_process] = await self._ask(cursor, reads, postgres.OWN_PROCESS)
+        connection.prepare_threshold = None if postgres.pooled(connection.info, own_process) else 0
+        return await self._ask(cursor, reads, _TRIP, asked)
 
     async def close(self) -> None:
         if self._cursor is not None:
             await self._cursor.connection.close()
             self._cursor = None
 
-    async def _ask(self, cursor: psycopg.AsyncCursor[Any], asked: str) -> list[Any]:
-        late = False
+    async def _ask(
+        self, cursor: psycopg.AsyncCursor[Any], reads: list[_PendingRead], query: str, *given: str
+    ) -> list[Any]:
+        """The server cannot be told a time limit without a second trip, so the limit is kept here."""
+        stopping: asyncio.Task[None] | None = None
 
         def give_up() -> None:
-            """Cancelling the query instead would wait some more for a server that does not answer."""
-            nonlocal late
-            late = True
-            with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(cursor.connection.fileno())) as link:
-                link.shutdown(socket.SHUT_RDWR)
+            nonlocal stopping
+            self._fail(reads, self._late())
+            stopping = asyncio.create_task(_stop(cursor.connection))
 
         timer = asyncio.get_running_loop().call_later(self._database.timeout, give_up)
         try:
-            await cursor.execute(_TRIP, [asked], prepare=True)
+            await cursor.execute(query, given)
             return await cursor.fetchall()
         except psycopg.Error as error:
-            if late:
-                await self.close()
-                raise DatabaseUnavailable(f"The database {self._database} did not answer in time.") from None
+            if stopping:
+                raise self._late() from None
             # Whatever stops this query, such as a restore that has dropped its tables, is an outage.
             raise psycopg.OperationalError(str(error)) from error
         finally:
             timer.cancel()
+            if stopping:
+                await stopping
+                await self.close()
+
+    def _late(self) -> DatabaseUnavailable:
+        return DatabaseUnavailable(f"The database {self._database} did not answer in time.")
+
+
+async def _stop(connection: psycopg.AsyncConnection[Any]) -> None:
+    """Cancel first: a server that is waiting for a lock would never notice that its client had gone."""
+    with suppress(psycopg.Error):
+        await connection.cancel_safe(timeout=_CANCEL_SECONDS)
+    with suppress(OSError, psycopg.Error), socket.socket(fileno=socket.dup(connection.fileno())) as link:
+        link.shutdown(socket.SHUT_RDWR)
 
 
 class _Sqlite:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._connection: sqlite3.Connection | None = None
+        self._thread = ThreadPoolExecutor(1)  # its own, which no long job can be holding
 
     async def fetch(self, reads: list[_PendingRead]) -> list[Any]:
-        return await asyncio.to_thread(self._fetch, reads)
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._fetch, reads)
 
     async def close(self) -> None:
         if self._connection is not None:

@@ -1,5 +1,6 @@
 """What every route does before its own work: check the key, decode the ids, bound the body and consult the database."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import unquote_to_bytes
@@ -25,6 +26,7 @@ type Access = Literal["read", "write", "admin"]
 type Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 _VISIT = "aftertaste.visit"
+_SCRAPE_SECONDS = 3  # Prometheus gives up after 10
 
 
 class Visit:
@@ -102,8 +104,9 @@ async def admit_in_outage_too(request: Request) -> bool:
     state, answering = state_of(request.scope), True
     secret = "" if state.demo else bearer(request.scope)
     try:
-        await state.read()
-    except DatabaseUnavailable:
+        async with asyncio.timeout(None if state.keyring is None else _SCRAPE_SECONDS):
+            await state.read()
+    except DatabaseUnavailable, TimeoutError:
         if state.keyring is None:
             raise
         answering = False
@@ -166,6 +169,8 @@ class GuardedRoute(APIRoute):
         body = self.body_field.field_info.annotation if self.body_field else None
         model = body if isinstance(body, type) and issubclass(body, BaseModel) else None
         parameters = self._query_names()
+        writes = self.access != "read" and "GET" not in (self.methods or ())
+        streams = model is None and self.dependant.request_param_name is not None
 
         async def guarded(request: Request) -> Response:
             request.scope[_VISIT] = await admit(request.scope, self.access, names_user)
@@ -173,7 +178,13 @@ class GuardedRoute(APIRoute):
                 if name not in parameters:
                     takes = ", ".join(parameters) or "none"
                     raise invalid(f"query.{name[:80]}", f"There is no such parameter. This route takes {takes}.")
-            return await handle(BoundedRequest(request, self.body_limit, model))
+            bounded = BoundedRequest(request, self.body_limit, model)
+            if streams or not (writes or model):
+                return await handle(bounded)
+            # The body comes first, so that a slow sender holds nobody's turn.
+            size = len(await bounded.body()) if model else 0
+            async with request.app.state.turns.take(writes, size):
+                return await handle(bounded)
 
         return guarded
 
