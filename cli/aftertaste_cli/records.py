@@ -37,6 +37,13 @@ def describe_fit(metrics: dict[str, Any]) -> str:
         if mse
         else "There is no validation error: too few people have enough ratings to hold some out.",
     ]
+    if new := metrics.get("new_ratings"):
+        which = f"the {new['ratings']:,} ratings that had arrived since it was trained"
+        sample = f", judged on {new['scored']:,} of them" if new["scored"] < new["ratings"] else ""
+        lines.append(f"Model {new['version']} had MSE {new['mse']:.4g} on {which}{sample}.")
+    if (check := metrics.get("check")) and check["evidence"]:
+        share = f"{check['come_true']:.0%} of the change that the shifts promised"
+        lines.append(f"Among members who were held out, {share} came true (z = {check['evidence']:.1f}).")
     if metrics["progression"] is False:
         lines.append("These ratings show no progression with experience, so levels say little.")
     return "\n".join(lines)

@@ -3,7 +3,7 @@ import pytest
 from aftertaste.settings import Config
 from aftertaste.store.database import Database
 from aftertaste.store.ratings import Rating
-from tests.service.deployment import community, trained_url  # noqa: F401
+from tests.service.deployment import community, site, trained_url  # noqa: F401
 
 
 @pytest.fixture(scope="session")

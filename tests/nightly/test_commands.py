@@ -30,7 +30,7 @@ def run(config):
 def test_train_roll_back_promote_and_prune(run):
     trained = run("train --levels 3 --factors 2 --seed 7 --json")
     assert (trained["model_version"], trained["published"]) == (2, True)
-    assert trained["settings"] == {"levels": 3, "factors": 2, "classes": 1, "seed": 7}
+    assert trained["settings"] == {"model": "bayesian", "levels": 3, "factors": 2, "classes": 1, "seed": 7}
 
     assert "Model 1 is live" in run("models rollback")
     assert "aftertaste models promote 3" in run("train")

@@ -4,12 +4,21 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
+import numpy as np
+
+from aftertaste.model.data.ratings import History
 from aftertaste.settings import Config
-from aftertaste.store import runs, schema
+from aftertaste.store import models, runs, schema
+from aftertaste.store.bulk import read_community
 from aftertaste.store.database import Database
+from aftertaste.store.items import ItemChange, put_items
+from aftertaste.store.ratings import post_ratings
+from aftertaste.store.snapshots import load_snapshot
 from aftertaste.store.state import read_state
 from aftertaste.values import DAY
-from aftertaste_trainer.scheduler import Scheduler, running_schedule
+from aftertaste_trainer.nightly import train_now
+from aftertaste_trainer.scheduler import Scheduler, due, running_schedule
+from aftertaste_trainer.timetable import Timetable
 from tests.service.deployment import load, until
 
 
@@ -64,3 +73,41 @@ def test_the_schedule_waits_for_its_database_and_then_trains_a_first_model(tmp_p
         load(database, community)
         run = until(lambda: runs.last_finished_run(database), 240)
     assert (run.cause, run.status, len(run.metrics["people_per_level"])) == ("first", "published", 3)
+
+
+def test_items_that_come_after_the_first_model_lead_to_one_that_uses_them(sqlite_url, community, ratings):
+    config = Config(database_url=sqlite_url, scale=community.scale)
+    with Database.of(config) as database, closing(Scheduler(config)) as scheduler:
+        post_ratings(database, ratings)
+        train_now(database, config)
+        put_items(database, [ItemChange(f"new-{n}", "New", ["Stout"]) for n in range(100)])
+        scheduler.tick()
+        assert len(runs.list_runs(database)) == 1
+
+        load(database, community)
+        until(lambda: scheduler.tick() or runs.last_finished_run(database).id == 2, 240)
+        run, model = runs.get_run(database, 2), load_snapshot(database, 2).model
+        assert (run.cause, run.status) == ("items", "published")
+        assert set(community.item_styles) <= set(model.categories.names)
+
+        # Items that nobody has rated differ by their category alone.
+        styles = sorted(set(community.item_styles))
+        put_items(database, [ItemChange(f"unrated-{style}", categories=[style]) for style in styles])
+        catalogue = read_community(database)
+        model = model.with_items(catalogue.categories, catalogue.names)
+        unrated = np.arange(model.items - len(styles), model.items, dtype=np.int32)
+        assert model.predict(model.infer_user(History.empty()), unrated, run.started_at).std() > 0.01
+    with closing(Scheduler(config)) as scheduler:
+        scheduler.tick()
+        assert scheduler._child is None
+
+
+def test_a_snapshot_of_an_older_format_leads_to_one_run(trained, config):
+    with trained.write() as connection:
+        connection.execute(schema.models.update().values(format=1))
+    timetable = Timetable("0 0 29 2 *", "UTC")
+    assert due(runs.read_situation(trained), timetable) == "upgrade"
+    train_now(trained, config)
+    assert due(runs.read_situation(trained), timetable) is None
+    models.rollback(trained)
+    assert due(runs.read_situation(trained), timetable) is None

@@ -112,6 +112,25 @@ def test_an_admin_lists_rolls_back_prunes_and_asks_for_a_run(site):
     assert [run["id"] for run in site.get("runs", before=3)["runs"]] == [2, 1]
 
 
+def test_a_rollback_that_means_another_model_is_refused_and_a_promotion_ends_the_hold(site):
+    site.train(), site.train()
+    assert site.client.post("/models/rollback?live=3").json()["version"] == 2
+    stale = site.client.post("/models/rollback?live=3")
+    assert (stale.status_code, site.get("models")["previous"]) == (409, 1)
+    assert "Model 2 is" in stale.json()["detail"]
+
+    assert "on hold" in train_now(site.store, site.settings).reason
+    assert site.client.post("/models/4/promote").json()["reason"] is None
+    status = site.get("status")
+    assert (status["held"], status["last_run"]["status"], status["last_run"]["reason"]) == (False, "published", None)
+
+
+def test_the_status_counts_rated_items_apart(empty):
+    empty.client.post("/items", json={"items": [{"item": name} for name in "abc"]})
+    empty.rate(("ann", "a", 4), ("bob", "a", 3), ("bob", "d", 3))
+    assert (empty.get("status")["items"], empty.get("status")["rated_items"]) == (4, 2)
+
+
 def test_a_first_model_is_picked_up_with_no_restart(empty):
     empty.rate(
         *((f"u{u}", f"i{i}", 1 + (u + i * i) % 5, 1_700_000_000 + i) for u in range(12) for i in range(u, u + 9))

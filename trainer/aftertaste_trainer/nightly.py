@@ -12,17 +12,20 @@ import numpy as np
 from aftertaste.model.settings import FORMAT_VERSION, Settings
 from aftertaste.settings import Config
 from aftertaste.store import models, runs
-from aftertaste.store.bulk import read_columns
+from aftertaste.store.bulk import Community, read_columns
 from aftertaste.store.database import Database
 from aftertaste.store.errors import DamagedSnapshot, DatabaseUnavailable, NotFound
-from aftertaste.store.levels import UserLevels
+from aftertaste.store.levels import UserLevels, read_rating_counts
 from aftertaste.store.snapshots import as_snapshot, load_arrays, pack
-from aftertaste_trainer.gate import objection
+from aftertaste.values import DAY, format_time, parse_time
 from aftertaste_trainer.lease import Progress, leased
 lazy from aftertaste.model.data.ratings import Timelines
+lazy from aftertaste.model.interface import Model
 lazy from aftertaste.model.training import run as training_run
 lazy from aftertaste.model.training.shards import LocalShard, Scatter
+lazy from aftertaste_trainer import gate
 lazy from aftertaste_trainer.analyses import nightly as analyses
+lazy from aftertaste_trainer.arrivals import Arrivals
 lazy from aftertaste_trainer.cluster import connect
 
 _WAIT_SECONDS = 0.2
@@ -60,10 +63,7 @@ def perform(database: Database, config: Config, run_id: int, progress: Progress 
             record(stage, fraction)
             progress(stage, fraction)
 
-        live = models.live_model(database)
-        candidate, finite = _fit(database, config, live, report)
-        verdict = objection(finite, candidate.metrics, live.metrics if live else None)
-        run = models.store_model(database, run_id, candidate, verdict)
+        run = models.store_model(database, run_id, *_fit(database, config, models.live_model(database), report))
     with suppress(DatabaseUnavailable):  # the next run will
         models.prune(database, config.keep_models)
     return run
@@ -71,8 +71,10 @@ def perform(database: Database, config: Config, run_id: int, progress: Progress 
 
 def _fit(
     database: Database, config: Config, live: models.ModelInfo | None, report: Progress
-) -> tuple[models.Candidate, bool]:
+) -> tuple[models.Candidate, str | None]:
+    """A model, and what the gate has against it."""
     report("Reading ratings", 0)
+    catalogue = runs.described_items(database)
     with ThreadPoolExecutor(2) as background:
         columns = background.submit(read_columns, database)
         stored = background.submit(load_arrays, database, live.version) if live else None
@@ -107,8 +109,22 @@ def _fit(
         found = nightly_findings(community.timelines, training) if finite else {}
         findings = {name: json.dumps(finding).encode() for name, finding in found.items()}
         levels = _user_levels(community.timelines, training)
-        metrics = _metrics(community.timelines, training, levels)
-        return models.Candidate(packed.result(), levels, findings, metrics), finite
+        metrics = _metrics(community.timelines, training, levels) | {"catalogue": catalogue, "new_ratings": None}
+        objection = None if finite else gate.NOT_FINITE
+        if live and previous:
+            incumbent = _incumbent(database, live, previous.model, community)
+            metrics["new_ratings"] = incumbent.arrivals.accuracy(live.version, incumbent.new_errors)
+            objection = objection or gate.objection(training.snapshot.model, metrics, incumbent)
+        return models.Candidate(packed.result(), levels, findings, metrics), objection
+
+
+def _incumbent(database: Database, live: models.ModelInfo, model: Model, community: Community) -> gate.Incumbent:
+    timelines, then = community.timelines, live.metrics or {}
+    seen = read_rating_counts(database, live.version, timelines.users)
+    last_day = parse_time(then["last_day"]) if "last_day" in then else live.created_at
+    arrivals = Arrivals.since(timelines, live.created_at, last_day, seen)
+    model = model.with_items(community.categories, community.names)
+    return gate.Incumbent(model, then.get("mse"), arrivals, arrivals.squared_errors(model, arrivals.new))
 
 
 def _workers(config: Config) -> AbstractContextManager[Scatter]:
@@ -131,6 +147,7 @@ def _metrics(timelines: Timelines, training: training_run.Training, levels: User
         "users": len(levels.user),
         "items": int(np.count_nonzero(model.counts)),
         "variance": float(timelines.rating.var(dtype=np.float64)),
+        "last_day": format_time(int(timelines.time.max()) // DAY * DAY),
         "rounds": int(training.rounds),
         "converged": bool(training.converged),
         "progression": model.progression,

@@ -14,9 +14,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from aftertaste.errors import AftertasteError
+from aftertaste.model.settings import FORMAT_VERSION
 from aftertaste.settings import Config
 from aftertaste.store import runs
 from aftertaste.store.database import Database
+from aftertaste.store.state import read_state
 from aftertaste.values import MINUTE, SECOND
 from aftertaste_trainer.timetable import Timetable
 
@@ -26,10 +28,11 @@ _TICK_SECONDS = 1
 _HEARTBEAT_SECONDS = runs.LEASE / SECOND / 4
 _FIRST_MODEL_PAUSE = 5 * SECOND  # between attempts, while ratings trickle in and are still too few
 _RETRY_PAUSE = 10 * MINUTE
+_DESCRIBED_SHARE = 0.1
 
 
-def due(situation: runs.Situation, timetable: Timetable) -> str | None:
-    """Why a run should begin now, if one should."""
+def due(situation: runs.Situation, timetable: Timetable, lacked_items: int | None = None) -> str | None:
+    """Why a run should begin now, if one should. `lacked_items` is a run whose items have been described since."""
     if situation.requested:
         return "request"
     if not situation.has_ratings:
@@ -42,6 +45,10 @@ def due(situation: runs.Situation, timetable: Timetable) -> str | None:
         return "first"
     if timetable.next_after(last.started_at or 0) <= situation.now:
         return "schedule"
+    if last.id == lacked_items:
+        return "items"
+    if last.status != "failed" and (situation.format or FORMAT_VERSION) < FORMAT_VERSION:
+        return "upgrade"
     # A restart in mid-run should not cost the night, but a fault that stays should not be tried all day.
     if last.status == "failed" and idle >= _RETRY_PAUSE and all(run.status != "failed" for run in earlier):
         return "schedule"
@@ -57,6 +64,8 @@ class Scheduler:
         self._child: tuple[int, subprocess.Popen[bytes]] | None = None
         self._next_heartbeat = 0.0
         self._trouble: str | None = None
+        self._lacked_items: int | None = None
+        self._catalogue_checked: tuple[int, int] | None = None  # a run, and the catalogue's revision
 
     def tick(self) -> None:
         try:
@@ -86,13 +95,29 @@ class Scheduler:
         if time.monotonic() >= self._next_heartbeat:
             runs.announce_scheduler(self._database, self._name, self._timetable.next_after(situation.now))
             self._next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
-        if self._child or situation.running or not (situation.lapsed or due(situation, self._timetable)):
+            self._check_catalogue(situation)
+        if self._child or situation.running or not (situation.lapsed or self._due(situation)):
             return
         # Asked again under the lock, since another process may have got there first.
-        run = runs.begin_run(self._database, self._config.model_settings(), lambda now: due(now, self._timetable))
+        run = runs.begin_run(self._database, self._config.model_settings(), self._due)
         if run is not None:
             self._child = (run.id, _start_child(self._config, run.id))
             logger.info("Run %d (%s) began in process %d.", run.id, run.cause, self._child[1].pid)
+
+    def _due(self, situation: runs.Situation) -> str | None:
+        return due(situation, self._timetable, self._lacked_items)
+
+    def _check_catalogue(self, situation: runs.Situation) -> None:
+        """A first model is often fitted before the items' file has come, and should not have to wait for the night."""
+        last = situation.started[0] if situation.started else None
+        if last is None or not (then := (last.metrics or {}).get("catalogue")):
+            return
+        checking = (last.id, read_state(self._database).catalogue_revision)
+        if checking != self._catalogue_checked:
+            now = runs.described_items(self._database, then["items"])
+            if any(now[kind] - count > _DESCRIBED_SHARE * then["items"] for kind, count in then.items()):
+                self._lacked_items = last.id
+            self._catalogue_checked = checking
 
     def _collect_child(self, reason: str | None = None) -> None:
         if self._child is None or (code := self._child[1].poll()) is None:

@@ -38,7 +38,7 @@ def list_(database_url: str | None, as_json: bool) -> None:
             "live" if model.live else "earlier" if model.published_at else "kept",
             when(model.created_at),
             *(figure(model.metrics, name) for name in ("ratings", "mse", "flat_mse")),
-            "" if model.published_at else model.reason,
+            model.reason or "",
         )
         for model in stored
     ]
@@ -83,12 +83,13 @@ def promote(version: int, database_url: str | None, as_json: bool) -> None:
 
 @command.command()
 @click.argument("version", type=int, required=False)
+@click.option("--live", type=int, metavar="VERSION", help="Refuse unless this is the live model.")
 @database_option
 @json_option
-def rollback(version: int | None, database_url: str | None, as_json: bool) -> None:
+def rollback(version: int | None, live: int | None, database_url: str | None, as_json: bool) -> None:
     """Return to the previous model, or to VERSION, and stay there."""
     with connect(database_url) as database:
-        model = models.rollback(database, version)
+        model = models.rollback(database, version, live)
     show(as_fields(model) | {"held": True}, as_json, f"Model {model.version} is live.\n{_HOLD}")
 
 
@@ -112,10 +113,14 @@ def runs(limit: int, database_url: str | None, as_json: bool) -> None:
     with connect(database_url) as database:
         history = list_runs(database, limit)
     rows = [
-        (run.id, run.cause, run.status, when(run.started_at), run.seconds, run.version, figure(run.metrics, "mse"))
+        (
+            *(run.id, run.cause, run.status, when(run.started_at), run.seconds, run.version),
+            figure(run.metrics, "mse"),
+            figure((run.metrics or {}).get("new_ratings"), "mse"),
+            run.reason or "",
+        )
         for run in history
     ]
-    header = ["Run", "Cause", "Status", "Started", "Seconds", "Model", "MSE", "Reason"]
-    text = table(header, [(*row, run.reason or "") for row, run in zip(rows, history, strict=True)])
+    text = table(["Run", "Cause", "Status", "Started", "Seconds", "Model", "MSE", "On new ratings", "Reason"], rows)
     result = {"runs": [as_fields(run) | {"seconds": run.seconds} for run in history]}
     show(result, as_json, text if history else "There have been no runs.")

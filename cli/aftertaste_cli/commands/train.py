@@ -26,8 +26,8 @@ lazy from aftertaste_trainer.nightly import train_now
 def command(as_json: bool, **flags: object) -> None:
     """Do one nightly run, now.
 
-    Fits a model on all the stored ratings and publishes it, unless it is clearly worse than the live one or a rollback
-    is in force. If another process is training, waits for it first.
+    Fits a model on all the stored ratings and publishes it, unless it is clearly worse than the live one or a flat
+    model, or a rollback is in force. If another process is training, waits for it first.
     """
     # Looking for cycles among the libraries' objects, as they load and at exit, costs more than storing the model.
     gc.set_threshold(100_000)

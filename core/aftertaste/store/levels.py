@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, select
 
-from aftertaste.model.kernels.arrays import Floats, Levels, Nums
+from aftertaste.model.kernels.arrays import Floats, Levels, Longs, Nums
 from aftertaste.store.database import Database, driver, fetch_binary
 from aftertaste.store.schema import user_levels, users
 
@@ -68,6 +68,16 @@ def read_user_levels(database: Database, version: int) -> UserLevels:
         np.array(ratings, np.int32),
         taste,
     )
+
+
+def read_rating_counts(database: Database, version: int, users: int) -> Longs:
+    """How many ratings each of the first `users` had when a model was trained."""
+    query = f"SELECT user_num, ratings FROM {user_levels.name} WHERE version = {version:d} AND user_num < {users:d}"
+    with database.read(long=True) as connection:
+        rows = np.array(fetch_binary(connection, query), np.int64).reshape(-1, 2)
+    counts = np.zeros(users, np.int64)
+    counts[rows[:, 0]] = rows[:, 1]
+    return counts
 
 
 def _copy_rows(rows: int, columns: list[NDArray[Any] | None]) -> bytes:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, case, func, select
 
 from aftertaste.errors import AftertasteError
 from aftertaste.store.database import Database, now
@@ -15,14 +15,14 @@ from aftertaste.store.schema import LARGEST_NUMBER, findings, models, runs, snap
 from aftertaste.store.snapshots import Packed, load_snapshot, write_chunks
 from aftertaste.store.state import state_of
 
-_HELD = "Publishing is on hold since a rollback."
+_HELD = "Publishing was on hold when it finished, because of a rollback."
 _MODELS = select(
     *(models.c[name] for name in ("version", "run_id", "created_at", "published_at", "format", "checksum", "size")),
     models.c.pruned,
     (models.c.version == func.coalesce(select(state.c.live_version).scalar_subquery(), 0)).label("live"),
     runs.c.settings,
     runs.c.metrics,
-    runs.c.reason,
+    case((models.c.published_at.is_(None), runs.c.reason)).label("reason"),
 ).select_from(models.outerjoin(runs, runs.c.id == models.c.run_id))
 
 
@@ -39,7 +39,7 @@ class ModelInfo:
     live: bool
     settings: dict[str, Any] | None
     metrics: dict[str, Any] | None
-    reason: str | None  # why its run did not publish it
+    reason: str | None  # why it has never been live
 
 
 @dataclass(frozen=True)
@@ -104,9 +104,15 @@ def promote(database: Database, version: int) -> ModelInfo:
         return _get(connection, version)
 
 
-def rollback(database: Database, version: int | None = None) -> ModelInfo:
-    """Return to the model before the live one, or to `version`, and keep runs from publishing until a promotion."""
+def rollback(database: Database, version: int | None = None, live: int | None = None) -> ModelInfo:
+    """Return to the model before the live one, or to `version`, and keep runs from publishing until a promotion.
+
+    `live` is the version that the caller believes to be live.
+    """
     lineage = fallback_versions(database)
+    if live is not None and lineage[:1] != [live]:
+        now_live = f"Model {lineage[0]} is" if lineage else "None is"
+        raise Conflict(f"Model {live} is not the live one. {now_live}. Check that you still want to roll back.")
     if version is None:
         if len(lineage) < 2:
             raise Conflict("There is no earlier model to roll back to.")

@@ -4,24 +4,25 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, Row, exists, func, select
 
 from aftertaste.store.database import Database, now, upsert
 from aftertaste.store.errors import Conflict, NotFound
-from aftertaste.store.schema import LARGEST_NUMBER, counters, runs, schedulers
+from aftertaste.store.schema import LARGEST_NUMBER, counters, items, models, runs, schedulers
 from aftertaste.store.state import has_ratings, state_of
 from aftertaste.values import SECOND
 
 LEASE = 20 * SECOND
 
 _LAPSED = "The process that was training stopped, or lost the database."
-_NEWEST = runs.select().order_by(runs.c.id.desc())
+_WENT_LIVE = exists().where(models.c.version == runs.c.version, models.c.published_at.is_not(None))
+_NEWEST = select(runs, _WENT_LIVE.label("went_live")).order_by(runs.c.id.desc())
 
 
 @dataclass(frozen=True)
 class Run:
     id: int
-    cause: str  # manual, request, schedule or first
+    cause: str  # manual, request, schedule, first, items or upgrade
     status: str  # requested, running, published, kept or failed
     requested_at: int
     started_at: int | None
@@ -52,6 +53,7 @@ class Situation:
     requested: Run | None
     started: list[Run]  # the last two, newest first
     lapsed: bool  # a run's lease has lapsed, and its row does not say so yet
+    format: int | None = None  # of the newest model's snapshot
 
     @property
     def running(self) -> Run | None:
@@ -84,6 +86,18 @@ def last_finished_run(database: Database) -> Run | None:
 def read_situation(database: Database) -> Situation:
     with database.read() as connection:
         return _situation(connection)
+
+
+def described_items(database: Database, among: int = LARGEST_NUMBER) -> dict[str, int]:
+    """How many items there are, of the first `among`, and how many of them have each kind of description."""
+    counts = select(
+        func.count().label("items"),
+        func.count(items.c.name).label("named"),
+        func.count().filter(items.c.categories != "").label("with_categories"),
+        func.count(items.c.attributes).label("with_attributes"),
+    )
+    with database.read(long=True) as connection:
+        return connection.execute(counts.where(items.c.item_num < among)).one()._asdict()
 
 
 def request_run(database: Database) -> Run:
@@ -171,7 +185,8 @@ def _situation(connection: Connection) -> Situation:
         has_model=state_of(connection).live_version is not None,
         requested=next((run for run in newest if run.status == "requested"), None),
         started=[run for run in newest if run.status != "requested"][:2],
-        lapsed=any(row.status != run.status for row, run in zip(rows, newest, strict=True)),
+        lapsed=any(row.status == "running" != run.status for row, run in zip(rows, newest, strict=True)),
+        format=connection.scalar(select(models.c.format).order_by(models.c.version.desc()).limit(1)),
     )
 
 
@@ -197,4 +212,6 @@ def _run(row: Row[Any], moment: int) -> Run:
     run = Run(*(getattr(row, field.name) for field in fields(Run)))
     if run.status == "running" and row.lease_until < moment:
         return replace(run, status="failed", reason=_LAPSED, finished_at=row.lease_until)
+    if run.status == "kept" and row.went_live:  # since, by hand
+        return replace(run, status="published", reason=None)
     return run

@@ -67,5 +67,12 @@ def totals(database: Database) -> Totals:
         return Totals(*(connection.execute(count).scalar_one() for count in counts))
 
 
+def rated_items(database: Database) -> int:
+    """How many items have a rating."""
+    with database.read(long=True) as connection:
+        rated = select(ratings.c.item_num).distinct().subquery()
+        return connection.execute(select(func.count()).select_from(rated)).scalar_one()
+
+
 def has_ratings(connection: Connection) -> bool:
     return bool(connection.scalar(select(exists(ratings.select()))))

@@ -18,7 +18,11 @@ Number = Annotated[int, Field(ge=1, lt=2**31)]
 PathNumber = Annotated[int, Path(ge=1, lt=2**31)]
 Figures = Annotated[
     dict[str, Any] | None,
-    Field(description="The data's size, and the validation `mse` beside the flat model's `flat_mse`."),
+    Field(
+        description="The data's size, and the validation `mse` beside the flat model's `flat_mse`. `new_ratings` has"
+        " the `mse` of the model that was live on the ratings that had arrived since it was trained. `check` says how"
+        " much of the change that the shifts promised came true (`come_true`) among members who were held out."
+    ),
 ]
 
 _NIGHT = "2024-03-02T02:30:00Z"
@@ -38,6 +42,10 @@ class RunsParams(Params):
     before: Number | None = Field(None, description="Only runs with a lower id: the last of the page before.")
 
 
+class RollbackParams(Params):
+    live: Number | None = Field(None, description="The version to leave. If another is live by now, the reply is 409.")
+
+
 class PruneParams(Params):
     keep: Number | None = Field(None, description="How many of the newest to keep. AFTERTASTE_KEEP_MODELS by default.")
 
@@ -51,14 +59,15 @@ class StoredModel(TypedDict):
     created_at: Instant
     published_at: Instant | None
     size: Annotated[int, Field(description="In bytes.")]
-    reason: Annotated[str | None, Field(description="Why its run did not publish it.")]
+    reason: Annotated[str | None, Field(description="Why it has never been live.")]
     settings: dict[str, Any] | None
     metrics: Figures
 
 
-@example(held=False, models=[MODEL_EXAMPLE])
+@example(held=False, previous=11, models=[MODEL_EXAMPLE])
 class StoredModels(TypedDict):
     held: Annotated[bool, Field(description="Since a rollback, scheduled runs are not published until a promotion.")]
+    previous: Annotated[int | None, Field(description="The version that a rollback would return to.")]
     models: list[StoredModel]
 
 
@@ -71,7 +80,9 @@ class Pruned(TypedDict):
 class Run(TypedDict):
     id: int
     cause: str
-    status: Annotated[str, Field(description="requested, running, published, kept (unpublished) or failed.")]
+    status: Annotated[
+        str, Field(description="requested, running, published (also by a later promotion), kept or failed.")
+    ]
     version: int | None
     reason: Annotated[str | None, Field(description="Why it failed, or why its model was not published.")]
     seconds: float | None
@@ -100,13 +111,17 @@ class RequestedRun(TypedDict):
 def list_models(visit: CurrentVisit) -> StoredModels:
     """The models that are kept, newest first."""
     store = visit.state.store
-    return {"held": read_state(store).held, "models": [describe_model(model) for model in models.list_models(store)]}
+    return {
+        "held": read_state(store).held,
+        "previous": next(iter(models.fallback_versions(store)[1:]), None),
+        "models": [describe_model(model) for model in models.list_models(store)],
+    }
 
 
 @router.post("/models/rollback")
-async def roll_back(visit: CurrentVisit) -> StoredModel:
+async def roll_back(params: Annotated[RollbackParams, Query()], visit: CurrentVisit) -> StoredModel:
     """Return to the model that was live before. Scheduled runs then stay unpublished until a model is promoted."""
-    return await _switched(visit, await run_in_threadpool(models.rollback, visit.state.store))
+    return await _switched(visit, await run_in_threadpool(models.rollback, visit.state.store, live=params.live))
 
 
 @router.post("/models/prune")

@@ -12,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from aftertaste.store import models, runs
 from aftertaste.store.database import Database
 from aftertaste.store.errors import DatabaseUnavailable
-from aftertaste.store.state import read_state, totals
+from aftertaste.store.state import rated_items, read_state, totals
 from aftertaste.values import now
 from aftertaste_service.http.metrics import Metrics
 from aftertaste_service.http.problems import documented, unavailable
@@ -67,6 +67,7 @@ class RatingScale(TypedDict):
     scale={"low": 1, "high": 5},
     users=1500,
     items=1000,
+    rated_items=940,
     ratings=68960,
     model=MODEL_EXAMPLE,
     people_per_level=[610, 380, 240, 160, 110],
@@ -80,6 +81,7 @@ class Status(TypedDict):
     scale: RatingScale | None
     users: int
     items: int
+    rated_items: int
     ratings: int
     model: StoredModel | None
     people_per_level: list[int]
@@ -123,6 +125,7 @@ def status(visit: CurrentVisit) -> Status:
         "scale": {"low": state.scale.low, "high": state.scale.high} if state.scale else None,
         "users": counts.users,
         "items": counts.items,
+        "rated_items": rated_items(store),
         "ratings": counts.ratings,
         "model": describe_model(model) if model else None,
         "people_per_level": (model.metrics or {}).get("people_per_level", []) if model else [],
@@ -172,6 +175,11 @@ def _stored_gauges(store: Database, version: int | None) -> Iterator[Metric]:
     if run := runs.last_finished_run(store):
         yield _gauge("last_run_timestamp_seconds", "When the last run ended.", (run.finished_at or 0) / 1000)
         yield _gauge("last_run_duration_seconds", "How long the last run took.", run.seconds or 0)
+        if new := (run.metrics or {}).get("new_ratings"):
+            yield _gauge(
+                "new_ratings", "How many ratings the last run found that the model had not seen.", new["ratings"]
+            )
+            yield _gauge("new_ratings_mse", "The model's mean squared error on those ratings.", new["mse"])
         outcome = GaugeMetricFamily("aftertaste_last_run_status", "How the last run ended.", labels=["status"])
         for status in ("published", "kept", "failed"):
             outcome.add_metric([status], run.status == status)
