@@ -52,6 +52,8 @@ class Config(BaseSettings):
     api_key: SecretStr | None = None
     # Origins that browsers may call the API from, separated by commas. Unset means none.
     cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
+    # The share of members, always the same ones, who get the popular list, so that results can be compared.
+    control_share: float = Field(0, ge=0, le=1)
 
     def model_settings(self) -> dict[str, int | str]:
         """The settings that decide which model a run fits."""

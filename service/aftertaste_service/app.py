@@ -23,15 +23,18 @@ from aftertaste_service.http.replies import unpack_examples
 from aftertaste_service.http.turns import Turns
 from aftertaste_service.live.state import ServiceState
 from aftertaste_service.routes import (
+    events,
     experience,
     growth,
     items,
     lists,
+    merges,
     models,
     operations,
     predictions,
     ratings,
     recommendations,
+    results,
     upload,
     users,
 )
@@ -41,6 +44,7 @@ ROUTERS = (
     recommendations.direct,
     predictions.direct,
     experience.direct,
+    events.writes,
     ratings.writes,
     experience.router,
     recommendations.router,
@@ -52,6 +56,8 @@ ROUTERS = (
     ratings.reads,
     users.reads,
     users.writes,
+    merges.writes,
+    results.router,
     models.router,
     upload.router,
     operations.router,

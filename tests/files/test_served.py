@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from aftertaste.files.writing import write_table
-from aftertaste.store import exports
+from aftertaste.queries.rows import flat
 from aftertaste.store.keys import create_key
 from aftertaste.transfer import exporting
 from aftertaste_cli.main import main
@@ -51,24 +51,40 @@ def test_exports_agree_with_the_service(site, community, tmp_path):
     assert set(lists["user"]) == set(levels["user"])
     for user in [*levels["user"].gather_every(20), "newcomer"]:
         served = site.get("users", user, "recommendations", limit=5, at=at)["items"]
-        assert lists.filter(user=user).select(list(served[0])).to_dicts() == served
+        assert lists.filter(user=user).select(list(flat(served[0]))).to_dicts() == list(map(flat, served))
         experience = site.get("users", user, "experience", at=at)
         [row] = levels.filter(user=user).drop("user").to_dicts()
         assert row == pytest.approx({name: experience[name] for name in row})
 
 
+def test_an_export_takes_filters_a_placement_and_users(site, tmp_path):
+    site.post("items", items=[{"item": f"beer-{n:03}", "attributes": {"abv": n % 10}} for n in range(1, 99)])
+    asked = {"where": "abv<=4", "exclude_category": "IPA", "placement": "email", "at": "2023-06-01"}
+    site.report(
+        ("user-002", site.listed("users", "user-002", "recommendations", **asked)[0], "dismissed", "2020-01-01")
+    )
+    (tmp_path / "users.txt").write_text("user-002\r\n\nnobody\n", encoding="utf-8-sig")
+    command = ["export", "recommendations", str(tmp_path / "out.csv"), "--database-url", site.settings.database_url]
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in asked.items()]
+    assert CliRunner().invoke(main, [*command, *options, "--users", str(tmp_path / "users.txt")]).exit_code == 0
+    replies = {user: site.get("users", user, "recommendations", **asked) for user in ("user-002", "nobody")}
+    served = [(user, row["item"], reply["list"]) for user, reply in replies.items() for row in reply["items"]]
+    assert pl.read_csv(tmp_path / "out.csv").select("user", "item", "list").rows() == served
+    assert "Did you mean 'IPA'" in CliRunner().invoke(main, [*command, "--category", "ipa"]).stderr
+
+
 @pytest.mark.parametrize("database_kind", ["sqlite"])
 def test_an_export_holds_one_batch_at_a_time(site, tmp_path, monkeypatch):
-    live = exporting.LiveModel(site.store)
+    live = exporting.LiveModel(site.store, 1_700_000_000_000)
 
     def peak(rows_at_once):
-        monkeypatch.setattr(exports, "_ROWS_AT_ONCE", rows_at_once)
+        monkeypatch.setattr(exporting, "_ROWS_AT_ONCE", rows_at_once)
         tracemalloc.start()
-        write_table(tmp_path / f"{rows_at_once}.csv", live.levels())
+        write_table(tmp_path / f"{rows_at_once}.csv", live.recommendations(50))
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most
 
-    list(live.levels())
-    assert peak(500) < peak(100_000) / 3
-    assert (tmp_path / "500.csv").read_text() == (tmp_path / "100000.csv").read_text()
+    peak(1000)  # fills the caches
+    assert peak(250) < peak(100_000) / 3
+    assert (tmp_path / "250.csv").read_text() == (tmp_path / "100000.csv").read_text()

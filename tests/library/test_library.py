@@ -163,7 +163,9 @@ def test_pandas_frames_and_files_give_the_same_model(tmp_path):
         from_frame = aftertaste.fit(frame.rename(columns={"user": "who"}), scale="1:5", columns={"user": "who"})
     from_file = aftertaste.fit(tmp_path / "ratings.csv", scale=(1, 5))
 
-    assert from_frame.recommend(7.0, at=AT).to_dict("list") == from_file.recommend("7", at=AT).to_dict(as_series=False)
+    assert from_frame.recommend(7.0, at=AT).fillna("").to_dict("list") == from_file.recommend("7", at=AT).fill_null(
+        ""
+    ).to_dict(as_series=False)
     assert str(from_frame.experience(7).trajectory["from"].dt.tz) == "UTC"
     frame["predicted"] = from_frame.predict_pairs(frame, at=AT)["predicted_rating"]
     row = frame.loc[5]

@@ -84,6 +84,16 @@ class Site:
         assert reply.status_code == 200, reply.text
         return reply.json()
 
+    def post(self, *segments, **body):
+        reply = self.client.post(path(*segments), json=body)
+        assert reply.status_code == 200, reply.text
+        return reply.json()
+
+    def report(self, *rows):
+        """Each row is (user, item, kind), and may go on with a time and a list."""
+        fields = ("user", "item", "kind", "time", "list")
+        return self.post("events", events=[dict(zip(fields, row, strict=False)) for row in rows])
+
     def train(self, **settings):
         """Train, and wait until the new model serves."""
         run = train_now(self.store, self.settings.model_copy(update=settings))

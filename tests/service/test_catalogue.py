@@ -74,7 +74,7 @@ def test_a_catalogue_kept_up_by_changes_equals_one_built_at_once(steps):
     catalogue, truth = Catalogue.empty(), {}
     for revision, step in enumerate(steps, 1):
         truth |= step
-        items = [Item(num, f"i{num}", None, tuple(names), *flags) for num, (names, *flags) in step.items()]
+        items = [Item(num, f"i{num}", None, tuple(names), *flags, {}, None) for num, (names, *flags) in step.items()]
         catalogue = catalogue.updated(ItemChanges(revision, max(truth, default=-1) + 1, items))
     rows = [truth.get(num, ([], False, True)) for num in range(max(truth, default=-1) + 1)]
     expected = Categories.of(names for names, _, _ in rows)

@@ -15,6 +15,7 @@ from aftertaste.library.frames import Frames, kind_of
 from aftertaste.library.recommender import Recommender
 from aftertaste.library.users import Users
 from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.events import CommunityEvents
 from aftertaste.model.data.ratings import History, Timelines, group
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.outlook.fitting import fit_outlook
@@ -100,7 +101,7 @@ def fit(
             **{name: float(getattr(check, name)) for name in ("mse", "flat_mse", "se")},
         },
     }
-    catalogue = Catalogue.of(loaded.item_ids, names, loaded.hidden, categories)
+    catalogue = Catalogue.of(loaded.item_ids, names, loaded.hidden, categories, [{}] * len(names))
     return Recommender(Fitted(training.snapshot, outlook, catalogue, _users(loaded, rows), report), kind)
 
 
@@ -112,4 +113,9 @@ def _scale(given: tuple[float, float] | str | Scale | None) -> Scale | None:
 
 def _users(loaded: Loaded, rows: History) -> Users:
     starts, order = group(np.array(loaded.user, np.int32), len(loaded.user_ids))
-    return Users(loaded.user_ids, starts, History(rows.item[order], rows.rating[order], rows.time[order]))
+    return Users(
+        loaded.user_ids,
+        starts,
+        History(rows.item[order], rows.rating[order], rows.time[order]),
+        CommunityEvents.none(len(loaded.user_ids)),
+    )

@@ -9,6 +9,7 @@ import polars as pl
 lazy import pandas as pd  # needed only by those who ask for its frames
 
 from aftertaste.errors import AftertasteError
+lazy from aftertaste.queries.rows import flat
 
 type Frames = Literal["pandas", "polars"]
 # A pandas or a polars data frame.
@@ -41,11 +42,18 @@ def table(rows: Iterable[Mapping[str, Any]], kind: type) -> pl.DataFrame:
     schema = _schema(kind)
     parts = [
         pl.DataFrame([pl.Series(name, [row[name] for row in part], dtype) for name, dtype in schema.items()])
-        for part in batched(rows, _ROWS_AT_ONCE, strict=False)
+        for part in batched(map(flat, rows) if "attributes" in schema else rows, _ROWS_AT_ONCE, strict=False)
     ]
     return pl.concat(parts) if parts else schema.to_frame()
 
 
 @cache
 def _schema(kind: type) -> pl.Schema:
-    return pl.Schema(get_type_hints(kind))
+    """As `flat` leaves a row. What describes the item comes last."""
+    types = get_type_hints(kind)
+    if "because" in types:
+        types |= {"because": str, "because_item": str, "because_category": str}
+    if "attributes" in types:
+        last = {"ratings": int, "mean_rating": float, "categories": str, "attributes": str}
+        types = {name: each for name, each in types.items() if name not in last} | last
+    return pl.Schema(types)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import date, datetime
 from numbers import Real
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import polars as pl
@@ -17,9 +17,19 @@ from aftertaste.files.parse.times import parse_times
 from aftertaste.model.data.ratings import History
 from aftertaste.model.data.scale import Scale
 from aftertaste.queries.catalogue import Catalogue
+from aftertaste.queries.filters import Filters
+from aftertaste.queries.where import parse_conditions
 from aftertaste.values import parse_time
 
 type Moment = str | int | float | date | np.datetime64 | None
+
+
+class ListFilters(TypedDict, total=False):
+    category: Any
+    exclude_category: Any
+    exclude: Any
+    candidates: Any
+    where: Any  # such as "abv<=7"
 
 
 def id_text(value: object) -> str:
@@ -31,6 +41,19 @@ def listed(values: object) -> list[str]:
     """One id or name, or several."""
     several = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
     return [id_text(value) for value in several]
+
+
+def given_filters(given: ListFilters) -> Filters:
+    if unknown := given.keys() - ListFilters.__optional_keys__:
+        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+    values = {name: listed(value) for name, value in given.items() if value is not None}
+    return Filters(
+        values.get("category"),
+        values.get("exclude_category", ()),
+        values.get("exclude", ()),
+        values.get("candidates"),
+        parse_conditions(values.get("where", ())),
+    )
 
 
 def milliseconds(at: Moment) -> int | None:

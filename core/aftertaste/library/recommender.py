@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 from uuid import UUID
 
 import numpy as np
@@ -14,13 +13,25 @@ import polars as pl
 from aftertaste.errors import AftertasteError
 from aftertaste.library.archive import Fitted, read_archive, write_archive
 from aftertaste.library.frames import Frame, Frames, as_kind, kind_of, table
-from aftertaste.library.inputs import Moment, given_history, id_text, listed, milliseconds, read_columns
+from aftertaste.library.inputs import (
+    ListFilters,
+    Moment,
+    given_filters,
+    given_history,
+    id_text,
+    listed,
+    milliseconds,
+    read_columns,
+)
 from aftertaste.library.users import Users
+from aftertaste.model.data.events import Events
 from aftertaste.model.interface import UserState
 from aftertaste.queries import lists, tastes
 from aftertaste.queries.engine import Engine, Release
 from aftertaste.queries.experience import experience, timeline
-from aftertaste.queries.lists import ChartEntry, Filters, Prospect, Recommendation, SimilarItem
+from aftertaste.queries.filters import Filters
+from aftertaste.queries.lists import ChartEntry, Prospect, Recommendation, SimilarItem
+from aftertaste.queries.member import Member
 from aftertaste.queries.predictions import curve, predict
 from aftertaste.queries.tastes import AcquiredTaste, CategoryShift, Direction
 from aftertaste.values import now
@@ -60,6 +71,7 @@ class Recommender:
 
     Wherever a `user` is asked for, give an id, or anyone's ratings as {item: rating} or as a data frame.
     `at` is the moment asked about: later ratings of the user are not seen. It defaults to now.
+    Every list takes `category`, `exclude_category`, `exclude`, `candidates` and `where`, each one value or several.
     """
 
     def __init__(self, fitted: Fitted, frames: Frames = "polars") -> None:
@@ -87,52 +99,49 @@ class Recommender:
         limit: int | None = 10,
         *,
         at: Moment = None,
-        category: Any = None,
-        exclude_category: Any = None,
-        exclude: Any = None,
-        candidates: Any = None,
         min_rating: float | None = None,
         level: int | None = None,
         variety: bool = False,
+        **filters: Unpack[ListFilters],
     ) -> Frame:
-        """What they are likely to try and enjoy, of what they have not rated. Anyone unknown gets the popular list.
+        """What they are likely to try and enjoy, less what they have rated, tried or dismissed.
 
-        `candidates` ranks only those items, `level` lists as if at that level, and `variety` spreads over categories.
+        A stranger gets the popular list. `level` lists as if at that level, and `variety` spreads over categories.
         """
-        if level is not None and level not in range(1, self._model.levels + 1):
-            raise AftertasteError(f"level must be from 1 to {self._model.levels}; got {level}.")
-        filters = self._filters(category, exclude_category)._replace(
-            exclude=() if exclude is None else listed(exclude),
-            candidates=None if candidates is None else listed(candidates),
-            min_rating=min_rating,
-            level=None if level is None else int(level),
-            variety=variety,
-        )
-        cut, moment = _moments(at)
-        state = self._user_state(user, cut)
-        rows = table(lists.recommend(self._engine, state, moment, self._limit(limit), filters).top(), Recommendation)
-        source = "personal" if len(state.history.item) else "popular"
-        return self._frame(rows.with_columns(source=pl.repeat(source, pl.len())))
+        narrowed = self._filters(filters, min_rating=min_rating, level=level, variety=variety)
+        (cut, moment), limit = _moments(at), self._limit(limit)
+        state, events = self._user(user, cut)
+        rows = table(lists.recommend(self._engine, state, moment, limit, narrowed, events).top(), Recommendation)
+        source = pl.repeat("personal" if lists.is_personal(state, events) else "popular", pl.len()).alias("source")
+        return self._frame(rows.insert_column(rows.get_column_index("because"), source))
 
     def recommend_all(
-        self, users: Any = None, limit: int | None = 10, *, at: Moment = None, category: Any = None
+        self,
+        users: Any = None,
+        limit: int | None = 10,
+        *,
+        at: Moment = None,
+        min_rating: float | None = None,
+        level: int | None = None,
+        variety: bool = False,
+        **filters: Unpack[ListFilters],
     ) -> Frame:
         """The lists of many users, or of everyone, in one frame."""
         ids = self._fitted.users.ids if users is None else listed(users)
-        limit, filters, (cut, moment) = self._limit(limit), self._filters(category), _moments(at)
+        narrowed = self._filters(filters, min_rating=min_rating, level=level, variety=variety)
+        (cut, moment), limit = _moments(at), self._limit(limit)
         rows = (
             {"user": user, "rank": rank, **row}
             for user in ids
-            for rank, row in enumerate(
-                lists.recommend(self._engine, self._user_state(user, cut), moment, limit, filters).top(), 1
-            )
+            for state, events in [self._user(user, cut)]
+            for rank, row in enumerate(lists.recommend(self._engine, state, moment, limit, narrowed, events).top(), 1)
         )
         return self._frame(table(rows, _UsersRecommendation).select("user", "rank", pl.exclude("user", "rank")))
 
     def predict(self, user: Any, items: Any, *, at: Moment = None) -> Frame:
         """Their predicted rating of each item, now and at every level. `known` is False for a fallback."""
         ids, (cut, moment) = listed(items), _moments(at)
-        rating, by_level, known = predict(self._engine, self._user_state(user, cut), self._catalogue.nums(ids), moment)
+        rating, by_level, known = predict(self._engine, self._user(user, cut)[0], self._catalogue.nums(ids), moment)
         return self._frame(
             {
                 "item": pl.Series(ids, dtype=pl.String),
@@ -152,7 +161,7 @@ class Recommender:
         predicted, known = np.empty(len(asked)), np.empty(len(asked), np.bool_)
         for user, rows in asked.with_row_index().group_by("user").agg("index").iter_rows():
             rows = np.array(rows)
-            predicted[rows], _, known[rows] = predict(self._engine, self._user_state(user, cut), nums[rows], moment)
+            predicted[rows], _, known[rows] = predict(self._engine, self._user(user, cut)[0], nums[rows], moment)
         frame = self._frame({**asked.to_dict(), "predicted_rating": predicted, "known": known})
         # So that assigning a column back onto a pandas frame lines up.
         return frame.set_axis(pairs.index) if self._frames == kind_of(pairs) == "pandas" else frame
@@ -160,7 +169,7 @@ class Recommender:
     def experience(self, user: Any, *, at: Moment = None) -> Experience:
         """Their level, and how they came to it."""
         cut, moment = _moments(at)
-        state = self._known_user_state(user, cut)
+        state, _ = self._known_user(user, cut)
         found = experience(self._engine, state, moment)
         frames = {
             "trajectory": self._frame(pl.DataFrame(found.trajectory, _TRAJECTORY, orient="row")),
@@ -169,16 +178,20 @@ class Recommender:
         answers = found._asdict() | frames
         return Experience(**{each.name: answers[each.name] for each in fields(Experience)})
 
-    def grow_into(self, user: Any, limit: int | None = 10, *, at: Moment = None, category: Any = None) -> Frame:
+    def grow_into(
+        self, user: Any, limit: int | None = 10, *, at: Moment = None, **filters: Unpack[ListFilters]
+    ) -> Frame:
         """Items that they are not ready for yet, with the `level` at which each pays off."""
-        limit, filters, (cut, moment) = self._limit(limit), self._filters(category), _moments(at)
-        rows = lists.grow_into(self._engine, self._known_user_state(user, cut), moment, limit, filters)
+        limit, narrowed, (cut, moment) = self._limit(limit), self._filters(filters), _moments(at)
+        state, events = self._known_user(user, cut)
+        rows = lists.grow_into(self._engine, state, moment, limit, narrowed, events)
         return self._frame(table(rows, Prospect))
 
-    def path_to(self, user: Any, item: Any, *, at: Moment = None) -> Frame:
+    def path_to(self, user: Any, item: Any, *, at: Moment = None, **filters: Unpack[ListFilters]) -> Frame:
         """Items that lead toward this one, each enjoyable at its step; none if they are ready for it."""
         target, (cut, moment) = self._item(item), _moments(at)
-        _, steps = lists.path_to(self._engine, self._known_user_state(user, cut), moment, target)
+        state, events = self._known_user(user, cut)
+        _, steps = lists.path_to(self._engine, state, moment, target, self._filters(filters), events)
         return self._frame(table(steps, Prospect))
 
     def users(self, *, at: Moment = None) -> Frame:
@@ -201,13 +214,13 @@ class Recommender:
         direction: Direction = "experts",
         limit: int | None = 10,
         *,
-        category: Any = None,
         min_ratings: int = 5,
+        **filters: Unpack[ListFilters],
     ) -> Frame:
         """Items by how much more experts like them than beginners do (`shift`, with its 95% interval), or less."""
         if direction not in ("experts", "beginners"):
             raise AftertasteError(f"direction is 'experts' or 'beginners'; got {direction!r}.")
-        listing = tastes.acquired_tastes(self._engine, direction, min_ratings, self._filters(category))
+        listing = tastes.acquired_tastes(self._engine, direction, min_ratings, self._filters(filters))
         rows = table(listing.top(self._limit(limit)), AcquiredTaste)
         as_in_files = pl.col("categories").list.join("|").alias("category")
         return self._frame(rows.with_columns(pl.col("mean_rating").fill_null(np.nan), as_in_files).drop("categories"))
@@ -223,41 +236,42 @@ class Recommender:
         lines = {name: pl.Series(line, dtype=pl.Float64) for name, line in found.items()}
         return self._frame({"level": np.arange(1, self._model.levels + 1), **lines})
 
-    def similar(self, item: Any, limit: int | None = 10, *, category: Any = None) -> Frame:
+    def similar(self, item: Any, limit: int | None = 10, **filters: Unpack[ListFilters]) -> Frame:
         """Items that the same people rate close together, or that share its categories and appeal."""
-        listing = lists.similar(self._engine, self._item(item), self._limit(limit), self._filters(category))
+        listing = lists.similar(self._engine, self._item(item), self._limit(limit), self._filters(filters))
         return self._frame(table(listing.top(), SimilarItem))
 
-    def popular(self, limit: int | None = 10, *, at: Moment = None, category: Any = None) -> Frame:
+    def popular(self, limit: int | None = 10, *, at: Moment = None, **filters: Unpack[ListFilters]) -> Frame:
         """The most rated items. `score` is the number of ratings."""
-        listing = lists.popular(self._engine, _moments(at)[1], self._limit(limit), self._filters(category))
+        listing = lists.popular(self._engine, _moments(at)[1], self._limit(limit), self._filters(filters))
         return self._frame(table(listing.top(), ChartEntry))
 
-    def trending(self, limit: int | None = 10, *, at: Moment = None, category: Any = None) -> Frame:
+    def trending(self, limit: int | None = 10, *, at: Moment = None, **filters: Unpack[ListFilters]) -> Frame:
         """The items most rated lately, counted back from the latest rating up to `at`."""
-        listing = lists.trending(self._engine, _moments(at)[1], self._limit(limit), self._filters(category))
+        listing = lists.trending(self._engine, _moments(at)[1], self._limit(limit), self._filters(filters))
         return self._frame(table(listing.top(), ChartEntry))
 
     def save(self, path: str | PathLike[str], *, users: bool = True) -> None:
         """Write one file, for `aftertaste.load`. With `users=False` it holds no user ids and no histories."""
         write_archive(Path(path).expanduser(), self._fitted if users else replace(self._fitted, users=Users.nobody()))
 
-    def _user_state(self, user: Any, cut: int | None) -> UserState:
+    def _user(self, user: Any, cut: int | None) -> tuple[UserState, Events]:
         if hasattr(user, "items") or hasattr(user, "columns"):
-            history = given_history(user, self._catalogue, self._model.scale, now() if cut is None else cut)
+            member = Member(given_history(user, self._catalogue, self._model.scale, now() if cut is None else cut))
         elif isinstance(user, str | int | float | np.generic | UUID):
-            history = self._fitted.users.history(user)
+            member = self._fitted.users.member(user)
         else:
             raise AftertasteError(
                 f"A user is one id, {{item: rating}} or a data frame of ratings; got a {type(user).__name__}."
             )
-        return self._model.infer_user(history.as_of(cut))
+        return member.infer(self._engine, cut), member.events.as_of(cut)
 
-    def _known_user_state(self, user: Any, cut: int | None) -> UserState:
-        if not len((state := self._user_state(user, cut)).history.item):
+    def _known_user(self, user: Any, cut: int | None) -> tuple[UserState, Events]:
+        state, events = self._user(user, cut)
+        if not len(state.history.item):
             whose = f"The user {id_text(user)!r}" if np.isscalar(user) else "This user"
             raise AftertasteError(f"{whose} has no ratings{'' if cut is None else ' by then'} that the model knows of.")
-        return state
+        return state, events
 
     def _limit(self, limit: int | None) -> int:
         limit = self._model.items if limit is None else limit
@@ -270,16 +284,8 @@ class Recommender:
             raise AftertasteError(f"There is no item with the id {id_text(item)!r}.")
         return num
 
-    def _filters(self, category: Any, exclude_category: Any = None) -> Filters:
-        filters = Filters(
-            None if category is None else listed(category), () if exclude_category is None else listed(exclude_category)
-        )
-        if unknown := filters.unknown_categories(self._catalogue):
-            near = get_close_matches(unknown[0], self._catalogue.categories.names, 1)
-            raise AftertasteError(
-                f"There is no category {unknown[0]!r}." + (f" Did you mean {near[0]!r}?" if near else "")
-            )
-        return filters
+    def _filters(self, given: ListFilters, **more: Any) -> Filters:
+        return given_filters(given)._replace(**more).checked(self._catalogue, self._model.levels)
 
     def _frame(self, columns: pl.DataFrame | Mapping[str, Any]) -> Frame:
         wide = pl.col(pl.Float32).cast(pl.Float64), pl.col(pl.Int8, pl.Int32, pl.UInt32).cast(pl.Int64)

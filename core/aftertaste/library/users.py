@@ -1,4 +1,4 @@
-"""Every user's ratings, which the service keeps in its database."""
+"""Every user's ratings and events, which the service keeps in its database."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from aftertaste.library.inputs import id_text
+from aftertaste.model.data.events import CommunityEvents
 from aftertaste.model.data.ratings import History, Timelines
 from aftertaste.model.kernels.arrays import Longs
+from aftertaste.queries.member import Member
 
 
 @dataclass(frozen=True)
@@ -17,17 +19,18 @@ class Users:
     ids: list[str]
     starts: Longs
     ratings: History
+    events: CommunityEvents
 
     @classmethod
     def nobody(cls) -> Users:
-        return cls([], np.zeros(1, np.int64), History.empty())
+        return cls([], np.zeros(1, np.int64), History.empty(), CommunityEvents.none(0))
 
-    def history(self, user: object) -> History:
+    def member(self, user: object) -> Member:
         """Empty for an unknown user."""
         if (num := self._num_of.get(id_text(user))) is None:
-            return History.empty()
+            return Member(History.empty())
         rows = slice(self.starts[num], self.starts[num + 1])
-        return History(self.ratings.item[rows], self.ratings.rating[rows], self.ratings.time[rows])
+        return Member(History._make(column[rows] for column in self.ratings), self.events.of_user(num))
 
     def timelines(self, cut: int | None, items: int) -> Timelines:
         """Everyone's history as of `cut`."""

@@ -12,9 +12,12 @@ from cachetools import LRUCache
 
 from aftertaste.model.data.categories import Categories
 from aftertaste.model.kernels.arrays import Bools, Nums
+from aftertaste.queries.where import CATEGORY, BadCondition, Column, Condition, near
+from aftertaste.values import Attribute
 lazy from aftertaste.store.items import Item, ItemChanges
 
 _MOST_FILTERS_KEPT = 64
+_NO_ATTRIBUTES: dict[str, Attribute] = {}
 _FILTERING = Lock()  # requests run on several threads
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
@@ -28,24 +31,33 @@ class Catalogue:
     names: list[str]  # the id, for an item with no name
     given_names: list[str]  # empty for an item with no name, as the model wants them
     categories: Categories
+    attributes: list[dict[str, Attribute]]
     exists: Bools  # False once deleted
     visible: Bools  # may be listed
-    # Shared with the later catalogues, since an id's number never changes.
+    # Shared with the later catalogues, since an id's number changes only when it is merged into another.
     _numbers: dict[str, int]
+    _columns: dict[str, Column] = field(default_factory=dict)  # of the attributes that have been filtered by
     _filters: LRUCache[object, Bools] = field(default_factory=lambda: LRUCache(_MOST_FILTERS_KEPT))
 
     @classmethod
     def empty(cls) -> Catalogue:
-        return cls.of([], [], np.zeros(0, np.bool_), Categories.none(0))
+        return cls.of([], [], np.zeros(0, np.bool_), Categories.none(0), [])
 
     @classmethod
-    def of(cls, ids: list[str], given_names: list[str], hidden: Bools, categories: Categories) -> Catalogue:
+    def of(
+        cls,
+        ids: list[str],
+        given_names: list[str],
+        hidden: Bools,
+        categories: Categories,
+        attributes: list[dict[str, Attribute]],
+    ) -> Catalogue:
         names = [name or item_id for name, item_id in zip(given_names, ids, strict=True)]
         numbers = {item_id: num for num, item_id in enumerate(ids)}
-        return cls(0, ids, names, given_names, categories, np.ones_like(hidden), ~hidden, numbers)
+        return cls(0, ids, names, given_names, categories, attributes, np.ones_like(hidden), ~hidden, numbers)
 
     def num(self, item_id: str) -> int:
-        """-1 for an unknown or deleted item."""
+        """-1 for an unknown or deleted item. A merged id stands for the one that it was merged into."""
         num = self._numbers.get(item_id, -1)
         return num if 0 <= num < len(self.ids) and self.exists[num] else -1
 
@@ -68,15 +80,26 @@ class Catalogue:
         inside[self._owners[wanted[self.categories.nums]]] = True
         return inside
 
-    def allowed(self, categories: Sequence[str] | None = None, excluded: Sequence[str] = ()) -> Bools:
-        """The visible items in any of `categories`, unless it is None, and in none of `excluded`. Do not change it."""
-        if categories is None and not excluded:
+    def matching(self, categories: Sequence[str] | None, excluded: Sequence[str], where: Iterable[Condition]) -> Bools:
+        """The items in any of `categories`, unless it is None, and in none of `excluded`, that meet every condition."""
+        mask = np.ones(len(self.ids), np.bool_) if categories is None else self.within(categories)
+        if excluded:
+            mask &= ~self.within(excluded)
+        for condition in where:
+            mask &= self._passing(condition)
+        return mask
+
+    def allowed(
+        self, categories: Sequence[str] | None = None, excluded: Sequence[str] = (), where: tuple[Condition, ...] = ()
+    ) -> Bools:
+        """The visible ones of `matching`. Do not change it."""
+        if categories is None and not excluded and not where:
             return self.visible
-        key = (None if categories is None else tuple(categories), tuple(excluded))
+        key = (None if categories is None else tuple(categories), tuple(excluded), where)
         with _FILTERING:
             mask = self._filters.get(key)
         if mask is None:
-            mask = self.visible & (categories is None or self.within(categories)) & ~self.within(excluded)
+            mask = self.visible & self.matching(categories, excluded, where)
             with _FILTERING:
                 self._filters[key] = mask
         return mask
@@ -93,23 +116,44 @@ class Catalogue:
     def updated(self, changes: ItemChanges) -> Catalogue:
         added = changes.size - len(self.ids)
         ids, names, given = (column + [""] * added for column in (self.ids, self.names, self.given_names))
+        attributes = self.attributes + [_NO_ATTRIBUTES] * added
         for item in changes.items:
             ids[item.num], names[item.num], given[item.num] = item.id, item.name or item.id, item.name or ""
-            self._numbers[item.id] = item.num
+            attributes[item.num] = item.attributes or _NO_ATTRIBUTES
+            self._numbers[item.id] = item.num if item.merged_into is None else item.merged_into
         nums = np.array([item.num for item in changes.items], np.int32)
         exists, visible = np.pad(self.exists, (0, added)), np.pad(self.visible, (0, added))
         exists[nums] = [not item.deleted for item in changes.items]
         visible[nums] = [not (item.deleted or item.hidden) for item in changes.items]
-        categories = self._recategorised(changes.items, nums, changes.size)
-        return Catalogue(changes.revision, ids, names, given, categories, exists, visible, self._numbers)
+        changed = np.zeros(changes.size, np.bool_)
+        changed[nums] = True
+        categories = self._recategorised(changes.items, nums, changed)
+        columns = {
+            name: column.replacing(changed, Column.of(name, ((item.num, item.attributes) for item in changes.items)))
+            for name, column in self._columns.copy().items()
+        }
+        return Catalogue(
+            changes.revision, ids, names, given, categories, attributes, exists, visible, self._numbers, columns
+        )
 
-    def _recategorised(self, items: list[Item], nums: Nums, size: int) -> Categories:
+    def _passing(self, condition: Condition) -> Bools:
+        if (name := condition.name) == CATEGORY:
+            inside = self.within(condition.alternatives)
+            return ~inside if condition.operator == "!=" else inside
+        column = self._columns.get(name) or Column.of(name, enumerate(self.attributes))
+        if not len(column.item):
+            names = sorted({CATEGORY, *(each for attributes in self.attributes for each in attributes)})
+            hint = ", ".join(near(name, names) or names[:20])
+            raise BadCondition(f"No item has the attribute {name[:100]!r}. Did you mean one of these? {hint}")
+        self._columns[name] = column
+        return column.passing(condition, len(self.ids))
+
+    def _recategorised(self, items: list[Item], nums: Nums, changed: Bools) -> Categories:
         """The same object where nothing has moved, so that the model and the cached users can stay."""
-        old, new = self.categories, Categories.of(item.categories for item in items)
+        old, size = self.categories, len(changed)
         if size == old.items and all(set(item.categories) == set(self.categories_of(item.num)) for item in items):
             return old
-        changed = np.zeros(size, np.bool_)
-        changed[nums] = True
+        new = Categories.of(item.categories for item in items)
         kept = ~changed[self._owners]
         used = np.flatnonzero(np.bincount(old.nums[kept])).tolist()
         names = tuple(sorted({*(old.names[category] for category in used), *new.names}))

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from aftertaste.model.kernels.arrays import Longs, Nums
 from aftertaste.queries.engine import Engine
-from aftertaste.queries.lists import Filters, Listing
+from aftertaste.queries.filters import Filters
+from aftertaste.queries.rows import Listing
 
 # Assigned, since a `type` statement would become a schema of its own in the OpenAPI document.
 Direction = Literal["experts", "beginners"]

@@ -4,9 +4,8 @@ Events of known users and items lock only those users' rows, so any number are w
 """
 
 import time
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, case, select
 
@@ -29,13 +28,14 @@ from aftertaste.store.numbering import (
 )
 from aftertaste.store.rows import as_table
 from aftertaste.store.schema import events, items, shown, users
-from aftertaste.values import DAY
+from aftertaste.values import DAY, now
+
+SHOWN_KEPT = 35 * DAY
 
 # User number, item number, kind, time, placement ("" without a token) and whether the list was the control group's.
 type Row = tuple[int, int, int, int, str, bool]
 
 _ROW = {"user_num": "int", "item_num": "int", "kind": "int", "time": "bigint", "placement": "text", "control": "bool"}
-_COUNT = {"user_num": "int", "day": "int", "placement": "text", "control": "bool", "shown": "int"}
 
 
 class Event(NamedTuple):
@@ -76,7 +76,7 @@ def post_events(database: Database, batch: Sequence[Event], arrived: int | None 
 
 
 def insert_events(connection: Connection, rows: Iterable[Row], import_id: int | None = None) -> tuple[int, set[int]]:
-    """Store and count those that are new. Returns how many, and whose: pass those users to `touch_events`.
+    """Store those that are new. Returns how many, and whose: pass those users to `touch_events`.
 
     An import does not bring back an event that was taken back through the API, but a post does.
     """
@@ -93,19 +93,17 @@ def insert_events(connection: Connection, rows: Iterable[Row], import_id: int | 
         owners += [user for (user,) in driver(connection).execute(statement, parameters).fetchall()]
     if showings := [row for row in distinct if row[2] == Kind.SHOWN]:
         given, parameters = as_table(connection, _ROW, showings)
-        # A closed day's events have expired, so one that is sent again could not be told from a new one.
+        # Where a day's events have been counted and have expired, one sent again could not be told from a new one.
         statement = f"""
             INSERT INTO shown (user_num, item_num, time, revision, placement, control, import_id)
             SELECT user_num, item_num, time, {_clock()}, placement, control, {source} FROM {given}
-            WHERE NOT coalesce((
-                SELECT true FROM shown_counts AS counts
+            WHERE time >= {now() - SHOWN_KEPT + DAY} OR (
+                SELECT 1 FROM shown_counts AS counts
                 WHERE (counts.user_num, counts.day, counts.placement) = (given.user_num, {day_of("given.time")},
-                    given.placement) AND closed LIMIT 1
-            ), false)
-            ON CONFLICT DO NOTHING RETURNING user_num, time, placement, control"""
-        new = driver(connection).execute(statement, parameters).fetchall()
-        _count(connection, new, 1)
-        owners += [row[0] for row in new]
+                    given.placement) LIMIT 1
+            ) IS NULL
+            ON CONFLICT DO NOTHING RETURNING user_num"""
+        owners += [user for (user,) in driver(connection).execute(statement, parameters).fetchall()]
     return len(owners), set(owners)
 
 
@@ -137,11 +135,8 @@ def delete_events(database: Database, user: str, item: str, kind: Kind | None = 
 
 
 def remove_shown(connection: Connection, which: ColumnElement[bool]) -> list[int]:
-    """Delete these `shown`, and count them no more. Returns the user of each."""
-    columns = shown.c["user_num", "time", "placement", "control"]
-    gone = connection.execute(shown.delete().where(which).returning(*columns)).all()
-    _count(connection, gone, -1)
-    return [row[0] for row in gone]
+    """Returns the user of each one that went."""
+    return list(connection.scalars(shown.delete().where(which).returning(shown.c.user_num)))
 
 
 def events_of(connection: Connection, user: str, num: int) -> list[Event]:
@@ -180,16 +175,6 @@ def _store(
     touch_events(connection, owners & active)
     touch_events(connection, owners - active, only_shown=True)
     return Posted(stored, len(kept) - stored, len(batch) - len(kept))
-
-
-def _count(connection: Connection, showings: Iterable[Sequence[Any]], step: int) -> None:
-    days = Counter((user, at // DAY, placement, control) for user, at, placement, control in showings if placement)
-    if days:
-        given, parameters = as_table(connection, _COUNT, [(*key, step * count) for key, count in days.items()])
-        statement = f"""
-            INSERT INTO shown_counts ({", ".join(_COUNT)}) SELECT * FROM {given} WHERE true
-            ON CONFLICT (user_num, day, placement, control) DO UPDATE SET shown = shown_counts.shown + excluded.shown"""
-        driver(connection).execute(statement, parameters)
 
 
 def _clock() -> int:

@@ -15,7 +15,7 @@ _DETAILS: _Schema = {"user_num": pl.Int32, "item_num": pl.Int32, "time": pl.Int6
 _DETAILS |= {"aspects": pl.String, "review": pl.String, "helpful": pl.Int32, "votes": pl.Int32}
 
 
-def stream_ratings(database: Database, *, details: bool) -> Iterator[tuple[pl.DataFrame, float]]:
+def stream_ratings(database: Database) -> Iterator[tuple[pl.DataFrame, float]]:
     """Whole users' ratings from one consistent view, with their ids, and the share of all ratings given so far."""
     with database.read(long=True) as connection:
         item_ids = _frame(connection, "items", {"item_num": pl.Int32, "item_id": pl.String}, "ORDER BY item_num")
@@ -29,9 +29,8 @@ def stream_ratings(database: Database, *, details: bool) -> Iterator[tuple[pl.Da
             rows = rows.join(
                 _frame(connection, "users", {"user_num": pl.Int32, "user_id": pl.String}, within), "user_num"
             )
-            if details:
-                found = _frame(connection, "rating_details", _DETAILS, within)
-                rows = rows.join(found, ["user_num", "item_num", "time"], how="left")
+            details = _frame(connection, "rating_details", _DETAILS, within)
+            rows = rows.join(details, ["user_num", "item_num", "time"], how="left")
             rows = rows.sort("user_num", "time", "item_num")
             yield (
                 rows.with_columns(item_ids["item_id"].gather(item_ids["item_num"].search_sorted(rows["item_num"]))),

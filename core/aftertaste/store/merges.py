@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Table, and_, literal, select, 
 from aftertaste.store.database import Database, upsert
 from aftertaste.store.erasures import Erasure, erasures_of
 from aftertaste.store.errors import Conflict, NotFound
-from aftertaste.store.events import remove_shown, touch_events
+from aftertaste.store.events import touch_events
 from aftertaste.store.items import forget_item, join_attributes, split_attributes
 from aftertaste.store.numbering import (
     among,
@@ -20,7 +20,7 @@ from aftertaste.store.numbering import (
 )
 from aftertaste.store.schema import events, items, rating_details, rating_marks, ratings, shown, shown_counts, users
 from aftertaste.store.users import forget_levels
-from aftertaste.values import MAX_ATTRIBUTES
+from aftertaste.values import DAY, MAX_ATTRIBUTES
 
 _TABLES = (rating_details, rating_marks, ratings, events, shown)
 
@@ -109,12 +109,11 @@ def _drop_erased(connection: Connection, user: int, erasure: Erasure) -> int:
         theirs = table.c.user_num == user
         times = [time for time in connection.scalars(select(table.c.time).where(theirs)) if erasure.covers(time)]
         covered = theirs & among(connection, table.c.time, times)
-        if table is shown:
-            remove_shown(connection, covered)
-        else:
-            connection.execute(table.delete().where(covered))
+        connection.execute(table.delete().where(covered))
         dropped += len(times) * (table in (ratings, events, shown))
-    connection.execute(shown_counts.delete().where(shown_counts.c.user_num == user, shown_counts.c.closed))
+    connection.execute(
+        shown_counts.delete().where(shown_counts.c.user_num == user, shown_counts.c.day <= erasure.at // DAY)
+    )
     return dropped
 
 
@@ -150,9 +149,6 @@ def _move(connection: Connection, column: str, source: int, target: int, owners:
     for table in _TABLES:
         theirs = (table.c[column] == source) & among(connection, table.c.user_num, owners)
         twice = theirs & doubled(table, ratings if table is rating_details else table)
-        if table is shown:
-            remove_shown(connection, twice)
-        else:
-            connection.execute(table.delete().where(twice))
+        connection.execute(table.delete().where(twice))
         moved[table] = connection.execute(table.update().where(theirs).values({column: target})).rowcount
     return Merged(moved[ratings], moved[events] + moved[shown])

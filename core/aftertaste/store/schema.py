@@ -168,8 +168,7 @@ shown = Table(
     sqlite_with_rowid=False,
 )
 
-# By user, so that writers share no row and intervals can allow for one member seeing many items. `shown` is always
-# current. The outcomes are filled in when the day is closed, as its events expire.
+# What is left of `shown` once it expires. By user, so that intervals can allow for one member seeing many items.
 shown_counts = Table(
     "shown_counts",
     metadata,
@@ -178,7 +177,6 @@ shown_counts = Table(
     Column("placement", Text),
     Column("control", Boolean),
     *map(_count, ("shown", "viewed", "tried", "rated", "liked")),
-    _flag("closed"),
     PrimaryKeyConstraint("user_num", "day", "placement", "control"),
     sqlite_with_rowid=False,
 )

@@ -12,44 +12,29 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
 import psycopg
 from pydantic_core import to_json
 
-from aftertaste.model.data.ratings import History
 from aftertaste.model.data.scale import Scale
 from aftertaste.store import postgres
 from aftertaste.store.database import Database
 from aftertaste.store.errors import DatabaseUnavailable
+from aftertaste.store.records import RECORD_COLUMNS, RECORD_SOURCE, Asked, Record, sqlite_record
 from aftertaste.store.state import State
 
 _MOST_IN_A_TRIP = 32
 _CANCEL_SECONDS = 2
-_PACKED = np.dtype([("item", ">i4"), ("rating", ">f8"), ("time", ">i8")])
 _STATE = "SELECT live_version, catalogue_revision, keys_revision, scale_low, scale_high, held FROM state LIMIT 1"
-# Takes a JSON list of [user id, revision]. Given arrays, whose lengths it sees, Postgres would plan every trip afresh.
-_TRIP = f"""
-SELECT state.*, found.user_num, found.revision, (
-    SELECT string_agg(int4send(item_num) || float8send(rating) || int8send(time), '')
-    FROM ratings WHERE user_num = found.user_num AND found.revision <> (asked.pair ->> 1)::bigint
-)
-FROM jsonb_array_elements(%s::jsonb) WITH ORDINALITY AS asked (pair, place)
-LEFT JOIN LATERAL (SELECT user_num, revision FROM users WHERE user_id = asked.pair ->> 0 LIMIT 1) AS found ON true
-CROSS JOIN ({_STATE}) AS state
-ORDER BY place
-"""
+_TRIP = f"SELECT state.*, {RECORD_COLUMNS} FROM {RECORD_SOURCE} CROSS JOIN ({_STATE}) AS state ORDER BY place"
 
 
 class ReadResult(NamedTuple):
     state: State
-    user_num: int | None
-    revision: int  # 0 for an unknown user
-    history: History | None  # every rating, in no order; None if the caller has this revision already
+    record: Record
 
 
 class _PendingRead(NamedTuple):
-    user_id: str
-    revision: int
+    asked: Asked
     answer: asyncio.Future[ReadResult]
 
 
@@ -62,10 +47,10 @@ class Reader:
         self._waiting: list[_PendingRead] = []
         self._task: asyncio.Task[None] | None = None
 
-    def read(self, user_id: str = "", revision: int = 0) -> asyncio.Future[ReadResult]:
-        """`revision` is that of the history which the caller has already."""
+    def read(self, user_id: str = "", revision: int = 0, shown_revision: int = 0) -> asyncio.Future[ReadResult]:
+        """The revisions are those which the caller has already."""
         answer = asyncio.get_running_loop().create_future()
-        self._waiting.append(_PendingRead(user_id, revision, answer))
+        self._waiting.append(_PendingRead(Asked(user_id, revision, shown_revision), answer))
         if self._task is None:
             self._task = asyncio.create_task(self._make_trips())
         return answer
@@ -81,10 +66,9 @@ class Reader:
             try:
                 rows = await self._trip(reads)
                 state = _state(*rows[0][:6])
-                for read, (*_, user_num, revision, packed) in zip(reads, rows, strict=True):
-                    history = None if revision and revision == read.revision else _unpack(packed or b"")
+                for read, row in zip(reads, rows, strict=True):
                     if not read.answer.done():
-                        read.answer.set_result(ReadResult(state, user_num, revision or 0, history))
+                        read.answer.set_result(ReadResult(state, Record.unpack(read.asked, row[6:])))
             except Exception as error:
                 self._fail(reads, error)
         self._task = None
@@ -111,7 +95,7 @@ class _Postgres:
         self._cursor: psycopg.AsyncCursor[Any] | None = None
 
     async def fetch(self, reads: list[_PendingRead]) -> list[Any]:
-        database, asked = self._database, to_json([(read.user_id, read.revision) for read in reads]).decode()
+        database, asked = self._database, to_json([read.asked for read in reads]).decode()
         if self._cursor is not None:
             try:
                 return await self._ask(self._cursor, reads, _TRIP, asked)
@@ -185,25 +169,12 @@ class _Sqlite:
         if self._connection is None:
             self._database.prepare()
             self._connection = sqlite3.connect(self._database.address, **self._database.connect_args)
-        execute, rows = self._connection.execute, []
-        with self._connection:
-            execute("BEGIN")
-            state = execute(_STATE).fetchone()
-            for read in reads:
-                user = execute("SELECT user_num, revision FROM users WHERE user_id = ?", [read.user_id]).fetchone()
-                packed = None
-                if user and user[1] != read.revision:
-                    ratings = execute("SELECT item_num, rating, time FROM ratings WHERE user_num = ?", user[:1])
-                    packed = np.array(ratings.fetchall(), _PACKED).tobytes()
-                rows.append((*state, *(user or (None, None)), packed))
-        return rows
+        with self._connection as connection:
+            connection.execute("BEGIN")
+            state = connection.execute(_STATE).fetchone()
+            return [(*state, *sqlite_record(connection, read.asked)) for read in reads]
 
 
 @lru_cache(maxsize=1)
 def _state(live: int | None, catalogue: int, keys: int, low: float | None, high: float | None, held: int) -> State:
     return State(live, catalogue, keys, None if low is None or high is None else Scale(low, high), bool(held))
-
-
-def _unpack(packed: bytes) -> History:
-    rows = np.frombuffer(packed, _PACKED)
-    return History(rows["item"].astype(np.int32), rows["rating"].astype(np.float32), rows["time"].astype(np.int64))

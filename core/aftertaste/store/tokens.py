@@ -11,7 +11,7 @@ from aftertaste.store.database import Database
 from aftertaste.store.erasures import deployment_salt
 
 DEFAULT_PLACEMENT = "default"
-PLACEMENT = r"[\w][\w.:/ -]{0,63}"
+PLACEMENT = r"[A-Za-z0-9_][A-Za-z0-9_.:/ -]{0,63}"
 
 _GROUPS = ("personal", "control")
 _SIGNATURE_DIGITS = 20
@@ -26,6 +26,16 @@ class Origin(NamedTuple):
     placement: str
     model_version: int
     control: bool
+
+
+def check_placement(name: str) -> None:
+    if not re.fullmatch(PLACEMENT, name):
+        raise AftertasteError("A placement is a name such as home or email: up to 64 letters, digits, spaces and _.:/-")
+
+
+def in_control_group(user: str, share: float) -> bool:
+    """By the id alone, so that it is always the same members, and a larger share only adds to them."""
+    return share > 0 and int.from_bytes(hashlib.blake2b(user.encode(), digest_size=6).digest()) < share * 2**48
 
 
 def signing_key(database: Database) -> bytes:

@@ -2,12 +2,15 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import Connection, func, select
 
+from aftertaste.model.data.events import Kind
 from aftertaste.store.database import Database, now
 from aftertaste.store.erasures import record_erasure
+from aftertaste.store.events import Event, events_of
 from aftertaste.store.numbering import among, lock_ids, next_revision, user_number
 from aftertaste.store.ratings import Rating, ratings_of
 from aftertaste.store.schema import (
@@ -46,12 +49,27 @@ class UserLevel:
     taste: list[float]
 
 
+class ShownCount(NamedTuple):
+    day: int
+    placement: str
+    control: bool
+    shown: int
+    viewed: int
+    tried: int
+    rated: int
+    liked: int
+
+
 @dataclass(frozen=True)
 class UserExport:
     user: str
     ratings: list[Rating]
     edits: list[tuple[str, int]]  # the item and time of each rating corrected or deleted through the API
     levels: list[UserLevel]
+    events: list[Event]
+    withdrawn: list[tuple[str, Kind, int]]  # the item, kind and time of each event taken back through the API
+    counts: list[ShownCount]
+    merged: list[str]  # other ids that stand for this user
 
 
 def user_num(database: Database, user: str) -> int | None:
@@ -115,7 +133,19 @@ def export_user(database: Database, user: str) -> UserExport | None:
             )
             for row in connection.execute(derived.order_by(user_levels.c.version))
         ]
-        return UserExport(user, ratings_of(connection, user), [(item, time) for item, time in edits], levels)
+        withdrawn = select(items.c.item_id, events.c.kind, events.c.time).order_by(events.c.time, items.c.item_id)
+        withdrawn = withdrawn.where(events.c.user_num == num, events.c.deleted, items.c.item_num == events.c.item_num)
+        counts = select(*shown_counts.c[ShownCount._fields]).where(shown_counts.c.user_num == num)
+        return UserExport(
+            user,
+            ratings_of(connection, user),
+            [(item, time) for item, time in edits],
+            levels,
+            events_of(connection, user, num),
+            [(item, Kind(kind), time) for item, kind, time in connection.execute(withdrawn)],
+            list(map(ShownCount._make, connection.execute(counts.order_by(*shown_counts.primary_key)))),
+            sorted(connection.scalars(select(users.c.user_id).where(users.c.merged_into == num))),
+        )
 
 
 def erase_user(database: Database, user: str) -> int:

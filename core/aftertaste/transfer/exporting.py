@@ -1,26 +1,33 @@
 """The store as tables: what it holds, in the form that an import reads back, and what the live model makes of it."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import batched
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from aftertaste.errors import AftertasteError
 from aftertaste.files.parse.columns import EXPORTED_ITEMS, EXPORTED_RATINGS
+from aftertaste.model.data.events import NO_EVENTS
 from aftertaste.model.data.ratings import History
 from aftertaste.store.database import Database
 from aftertaste.store.exports import stream_ratings
 from aftertaste.store.items import changed_items
+from aftertaste.store.records import NO_SHOWINGS, Asked, Record, read_records
 from aftertaste.store.state import read_state
+from aftertaste.store.tokens import DEFAULT_PLACEMENT, Origin, check_placement, in_control_group, sign, signing_key
+from aftertaste.store.users import user_ids
 from aftertaste.values import now
 lazy from aftertaste.model.interface import UserState
 lazy from aftertaste.model.kernels.jit import cores
 lazy from aftertaste.queries.catalogue import Catalogue
 lazy from aftertaste.queries.engine import Engine, Release
-lazy from aftertaste.queries.lists import Filters, recommend
+lazy from aftertaste.queries.filters import Filters
+lazy from aftertaste.queries.lists import is_personal, recommend
+lazy from aftertaste.queries.member import Member
+lazy from aftertaste.queries.rows import flat
 
 type Progress = Callable[[float], None]
 
@@ -33,7 +40,9 @@ _RATINGS = pl.Schema(
     )
 )
 _ITEMS = pl.Schema(zip(EXPORTED_ITEMS, [pl.String, pl.String, pl.String, pl.Boolean], strict=True))
-_LEVELS = pl.Schema({"user": pl.String, "level": pl.Int32, "confidence": pl.Float64, "ratings": pl.Int32})
+_LEVELS = pl.Schema(
+    {"user": pl.String, "level": pl.Int32, "confidence": pl.Float64, "ratings": pl.Int32, "model_version": pl.Int32}
+)
 _LISTS = pl.Schema(
     {
         "user": pl.String,
@@ -44,14 +53,20 @@ _LISTS = pl.Schema(
         "score": pl.Float64,
         "predicted_rating": pl.Float64,
         "reason": pl.String,
+        "model_version": pl.Int32,
+        **dict.fromkeys(("because", "because_item", "because_category", "categories", "attributes"), pl.String),
+        "ratings": pl.Int32,
+        "mean_rating": pl.Float64,
+        "list": pl.String,
     }
 )
 _ROWS_AT_ONCE = 50_000
+_USERS_AT_ONCE = 500
 
 
 def ratings_table(database: Database, progress: Progress = lambda done: None) -> Iterator[pl.DataFrame]:
     yield _RATINGS.to_frame()
-    for rows, done in stream_ratings(database, details=True):
+    for rows, done in stream_ratings(database):
         yield (
             rows.rename({"user_id": "user", "item_id": "item", "review": "text"})
             .select(EXPORTED_RATINGS)
@@ -73,54 +88,82 @@ def items_table(database: Database) -> pl.DataFrame:
 
 
 class LiveModel:
-    """The live model and catalogue, asked about everyone."""
+    """The live model and catalogue, asked about `users`, or about everyone who has rated or done anything."""
 
-    def __init__(self, database: Database, at: int | None = None) -> None:
+    def __init__(self, database: Database, at: int | None = None, users: Sequence[str] | None = None) -> None:
         if (version := read_state(database).live_version) is None:
             raise AftertasteError("There is no model yet. Import or post ratings, then run `aftertaste train`.")
         self.version = version
-        self._database, self._at = database, at
+        self._database, self._at, self._users = database, at, users
         self._engine = Engine.of(Release.load(database, version), Catalogue.empty().updated(changed_items(database)))
 
     def levels(self, progress: Progress = lambda done: None) -> Iterator[pl.DataFrame]:
-        def rows(user: str, state: UserState) -> list[tuple[Any, ...]]:
-            return [(user, int(state.level), state.confidence, len(state.history.item))]
+        def rows(user: str, record: Record, state: UserState) -> list[dict[str, Any]]:
+            row = {
+                "user": user,
+                "level": state.level,
+                "confidence": state.confidence,
+                "ratings": len(state.history.item),
+            }
+            return [row] if len(state.history.item) else []
 
-        return self._table(rows, _LEVELS, 1, progress)
+        return self._table(rows, _LEVELS, 1, progress, with_shown=False)
 
-    def recommendations(self, limit: int, progress: Progress = lambda done: None) -> Iterator[pl.DataFrame]:
-        moment = now() if self._at is None else self._at
+    def recommendations(
+        self,
+        limit: int,
+        progress: Progress = lambda done: None,
+        filters: Filters | None = None,
+        placement: str = DEFAULT_PLACEMENT,
+        control_share: float = 0,
+    ) -> Iterator[pl.DataFrame]:
+        """The lists that the service would give. A user who was asked for and is unknown gets the popular one."""
+        engine, moment, key = self._engine, now() if self._at is None else self._at, signing_key(self._database)
+        narrowed = (filters or Filters()).checked(engine.catalogue, engine.model.levels)
+        check_placement(placement)
 
-        def rows(user: str, state: UserState) -> list[tuple[Any, ...]]:
-            listed = recommend(self._engine, state, moment, limit, Filters()).top()
-            return [(user, int(state.level), rank, *row.values()) for rank, row in enumerate(listed, 1)]
+        def rows(user: str, record: Record, state: UserState) -> list[dict[str, Any]]:
+            events = (record.actions or NO_EVENTS).joined((record.shown or NO_SHOWINGS).events).as_of(self._at)
+            if self._users is None and not is_personal(state, events):
+                return []
+            control = in_control_group(record.account, control_share)
+            level = int(state.level) if len(state.history.item) else None
+            theirs = {"user": user, "level": level, "list": sign(key, Origin(placement, self.version, control))}
+            listed = recommend(engine, state, moment, limit, narrowed, events, control).top()
+            return [{**flat(row), **theirs, "rank": rank} for rank, row in enumerate(listed, 1)]
 
-        return self._table(rows, _LISTS, limit, progress)
+        return self._table(rows, _LISTS, limit, progress, with_shown=True)
 
     def _table(
         self,
-        rows_of: Callable[[str, UserState], list[tuple[Any, ...]]],
+        rows_of: Callable[[str, Record, UserState], list[dict[str, Any]]],
         schema: pl.Schema,
         each: int,
         progress: Progress,
+        with_shown: bool,
     ) -> Iterator[pl.DataFrame]:
-        model = self._engine.model
+        def part(users: Sequence[str]) -> pl.DataFrame:
+            records = read_records(self._database, [Asked(user, 0, 0 if with_shown else None) for user in users])
+            rows = []
+            for user, record in zip(users, records, strict=True):
+                member = Member(record.history or History.empty(), record.actions or NO_EVENTS)
+                rows += rows_of(user, record, member.infer(self._engine, self._at))
+            table = pl.DataFrame(
+                [
+                    pl.Series(name, [row[name] for row in rows], kind)
+                    for name, kind in schema.items()
+                    if name != "model_version"
+                ]
+            )
+            return table.with_columns(model_version=pl.lit(self.version, pl.Int32)).select(schema.names())
 
-        def rows(users: list[tuple[str, History]]) -> pl.DataFrame:
-            histories = ((user, history.as_of(self._at)) for user, history in users)
-            found = [rows_of(user, model.infer_user(history)) for user, history in histories if len(history.item)]
-            table = pl.DataFrame([*each for each in found], schema, orient="row")
-            return table.with_columns(model_version=pl.lit(self.version, pl.Int32))
-
-        yield rows([])
+        yield schema.to_frame()
+        users = self._users
+        if users is None:
+            users = [user for _, user in sorted(user_ids(self._database).items())]
+        size = max(1, min(_ROWS_AT_ONCE // each, _USERS_AT_ONCE))
         with ThreadPoolExecutor(threads := cores()) as pool:
-            for batch, done in stream_ratings(self._database, details=False):
-                columns = batch["item_num"], batch["rating"].cast(pl.Float32), batch["time"]
-                cuts = batch["user_num"].is_first_distinct().arg_true().to_numpy()
-                parts = (np.split(column.to_numpy(writable=True), cuts[1:]) for column in columns)
-                users = list(zip(batch["user_id"].gather(cuts), map(History, *parts, strict=True), strict=True))
-                size = max(1, min(_ROWS_AT_ONCE // each, len(users) // threads + 1))
-                for start in range(0, len(users), size * threads):
-                    shares = (users[first : first + size] for first in range(start, start + size * threads, size))
-                    yield from pool.map(rows, shares)
-                progress(done)
+            parts = pool.map(part, batched(users, size, strict=False), buffersize=threads)
+            for done, table in enumerate(parts, 1):
+                yield table
+                progress(min(done * size / len(users), 1))

@@ -58,7 +58,6 @@ def upgrade() -> None:
         sa.Column("placement", sa.Text),
         sa.Column("control", sa.Boolean),
         *map(_count, ("shown", "viewed", "tried", "rated", "liked")),
-        _flag("closed"),
         sa.PrimaryKeyConstraint("user_num", "day", "placement", "control"),
         sqlite_with_rowid=False,
     )

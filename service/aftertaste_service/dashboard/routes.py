@@ -117,7 +117,7 @@ async def item_figure(item: PathId, params: Annotated[CurveParams, Query()], vis
     user = await visit.state.read(params.user) if params.user else None
 
     def draw() -> Json:
-        yours = predict(engine, user.infer(engine), items, now()).by_level[0].tolist() if user else None
+        yours = predict(engine, user.member.infer(engine), items, now()).by_level[0].tolist() if user else None
         return {"figure": item_curve(*curve(engine, int(items[0])), yours)}
 
     return await asyncio.to_thread(draw)

@@ -11,9 +11,10 @@ from aftertaste.model.data.scale import Scale
 from aftertaste.model.interface import Shifts
 from aftertaste.model.kernels.arrays import Bools, Longs, Nums
 from aftertaste.queries.engine import Engine
+from aftertaste.queries.filters import Filters
 from aftertaste.queries.lists import search
 from aftertaste.queries.tastes import AcquiredTaste, Direction, acquired_tastes, item_shifts
-from aftertaste_service.http.inputs import InCategories, Params, Text, by_category
+from aftertaste_service.http.inputs import InCategories, Params, Text
 
 MARKS = 2_500  # a browser draws this many in about a tenth of a second
 _ROWS = 10
@@ -41,7 +42,7 @@ def strength(engine: Engine) -> dict[str, bool]:
 
 def tastes(engine: Engine, params: TasteParams) -> dict[str, Any]:
     model, catalogue = engine.model, engine.catalogue
-    filters = by_category(params.category)
+    filters = Filters(params.category or None)
     allowed = filters.allowed(catalogue)
     mapped = np.flatnonzero(allowed & (model.counts >= params.min_ratings))
     found = search(catalogue, engine, params.q, allowed) if params.q.strip() else np.zeros(0, np.int32)

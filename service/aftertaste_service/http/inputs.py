@@ -1,13 +1,12 @@
 """The kinds of value that requests hold, each checked in one place."""
 
 import re
-from collections.abc import Sequence
 from typing import Annotated, Any
 
 from fastapi import Path
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
-from aftertaste.queries.lists import Filters
+from aftertaste.store.tokens import PLACEMENT
 from aftertaste.values import MAX_ID_LENGTH, check_id, check_text, now, parse_time
 from aftertaste_service.http import limits
 
@@ -42,11 +41,6 @@ def _whole_number_as_text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
-def by_category(category: Sequence[str], exclude_category: Sequence[str] = ()) -> Filters:
-    """In a request, no categories is no filter."""
-    return Filters(category or None, exclude_category)
-
-
 def moment(at: int | None) -> int:
     return now() if at is None else at
 
@@ -64,6 +58,7 @@ Categories = Annotated[list[Category], Field(max_length=limits.CATEGORIES, fail_
 InCategories = Annotated[Categories, Field(default_factory=list, description="Only items in any of these.")]
 NotInCategories = Annotated[Categories, Field(default_factory=list, description="No item in any of these.")]
 Ids = Annotated[list[Id], Field(max_length=limits.LIST, fail_fast=True)]
+Placement = Annotated[str, Field(pattern=f"^{PLACEMENT}$")]
 Rating = Annotated[float, Field(allow_inf_nan=False)]
 Limit = Annotated[int, Field(ge=1, le=limits.PAGE)]
 Level = Annotated[int, Field(ge=1, le=127)]

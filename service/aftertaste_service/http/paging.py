@@ -11,14 +11,14 @@ from typing import Annotated, Any
 from pydantic import Field, PlainValidator, WithJsonSchema, field_validator
 
 from aftertaste.model.kernels.arrays import Nums
-from aftertaste.queries.lists import Listing
+from aftertaste.queries.rows import Listing
 from aftertaste.values import EARLIEST, LATEST
 from aftertaste_service.http import limits
 from aftertaste_service.http.inputs import At, Limit, Params, moment
 from aftertaste_service.http.problems import Problem
 
 BAD_CURSOR = "Pass the `next` of the page before, unchanged."
-_LAYOUT = struct.Struct("<IIq")
+_LAYOUT = struct.Struct("<IIqq")
 
 
 # Not a tuple, which FastAPI would take for a parameter that repeats.
@@ -27,6 +27,7 @@ class Position:
     shown: int
     checksum: int
     at: int  # the first page's moment, so that the passing of time does not reorder the list
+    shown_revision: int  # the user's at the first page, so that reporting a page as shown does not either
 
 
 def _parse(text: Any) -> Position:
@@ -50,14 +51,14 @@ class Page(Params):
         """How much of the list `page` needs: one more than this page ends at."""
         return (self.cursor.shown if self.cursor else 0) + self.limit + 1
 
-    def page[Row](self, listing: Listing[Row], at: int = 0) -> tuple[list[Row], str | None]:
+    def page[Row](self, listing: Listing[Row], at: int = 0, shown_revision: int = 0) -> tuple[list[Row], str | None]:
         """This page's rows, and the cursor of the next page."""
         items = listing.items
         shown = self.cursor.shown if self.cursor else 0
         if self.cursor and (len(items) < shown or _checksum(items[:shown]) != self.cursor.checksum):
             raise Problem(410, "Cursor expired: the list has changed since the last page. Start again with no cursor.")
         end = shown + self.limit
-        cursor = _LAYOUT.pack(end, _checksum(items[:end]), at).hex() if len(items) > end else None
+        cursor = _LAYOUT.pack(end, _checksum(items[:end]), at, shown_revision).hex() if len(items) > end else None
         return listing.rows(slice(shown, end)), cursor
 
 

@@ -11,6 +11,10 @@ from aftertaste.values import format_time
 # Examples pass through FastAPI as text, since it drops every null from the document.
 _EXAMPLE = "x-example-json"
 
+ROW_EXAMPLE = frozendict(
+    item="b204", name="Harbour Porter", categories=["Porter"], attributes={"abv": 6.2}, ratings=318, mean_rating=4.1
+)
+
 Instant = Annotated[str, WithJsonSchema({"type": "string", "format": "date-time"})]
 instant = format_time
 

@@ -50,7 +50,7 @@ class Visit:
 
     def user_state(self, at: int | None = None) -> UserState:
         """Of the user in the path. Someone unknown is the average newcomer."""
-        return self.user.infer(self.engine, at)
+        return self.user.member.infer(self.engine, at)
 
     def known_user_state(self, at: int | None = None) -> UserState:
         if not len((user := self.user_state(at)).history.item):

@@ -12,7 +12,8 @@ from aftertaste.errors import AftertasteError
 from aftertaste.model.data.ratings import History
 from aftertaste.queries.catalogue import Catalogue
 from aftertaste.queries.engine import Engine, Release
-from aftertaste.queries.lists import Filters, recommend
+from aftertaste.queries.filters import Filters
+from aftertaste.queries.lists import recommend
 from aftertaste.queries.predictions import predict
 from aftertaste.settings import Config
 from aftertaste.store.database import Database
@@ -22,7 +23,9 @@ from aftertaste.store.keys import Keyring, load_keyring
 from aftertaste.store.models import fallback_versions
 from aftertaste.store.serving import Reader
 from aftertaste.store.state import State
+from aftertaste.store.tokens import signing_key
 from aftertaste.values import DAY, now
+from aftertaste_service.live.results import ResultGauges
 from aftertaste_service.live.users import User, UserCache
 
 log = logging.getLogger(__name__)
@@ -42,6 +45,8 @@ class ServiceState:
         self.catalogue = Catalogue.empty()
         self.engine: Engine | None = None
         self.keyring: Keyring | None = None
+        self.list_key = b""  # read with the keyring
+        self.results = ResultGauges(self.store)
         self.seen: State | None = None  # as of the latest trip
         self.refused: dict[int, float] = {}  # the live version, if it could not be loaded, and when to try again
         self.first_model = asyncio.Event()
@@ -55,16 +60,16 @@ class ServiceState:
     async def read(self, user_id: str = "") -> User:
         """One trip to the database, after which `seen`, the keys and this user are current."""
         cached, catalogue = self.users.get(user_id), self.catalogue
-        seen, num, revision, history = await self._reader.read(user_id, cached.revision if cached else 0)
+        held = (cached.revision, cached.shown_revision) if cached else (0, 0)
+        seen, record = await self._reader.read(user_id, *held)
         self.seen = seen
         if seen.catalogue_revision < catalogue.revision:
             await self._start_afresh(catalogue)
         if self.keyring is None or self.keyring.revision != seen.keys_revision:
             await self._update_keys(seen.keys_revision)
-        if history is None:
-            assert cached is not None
+        if cached and (record.revision, record.shown_revision, record.account) == (*held, cached.account):
             return cached
-        user = User(user_id, num, revision, history)
+        user = User(user_id, record, cached)
         self.users.put(user)
         return user
 
@@ -104,6 +109,7 @@ class ServiceState:
         await self._reader.close()
         self._model_thread.shutdown(wait=False)
         self._catalogue_thread.shutdown(wait=False)
+        self.results.close()
         self.store.close()
 
     async def _poll(self) -> None:
@@ -123,6 +129,7 @@ class ServiceState:
         async with self._updating_keys:
             if self.keyring is None or self.keyring.revision != revision:
                 admin_key = self.settings.api_key.get_secret_value() if self.settings.api_key else None
+                self.list_key = await asyncio.to_thread(signing_key, self.store)
                 self.keyring = await asyncio.to_thread(load_keyring, self.store, admin_key)
                 if not (len(self.keyring) or self.demo):
                     log.warning("There is no API key, so every request will get 401. Run `aftertaste keys create`.")

@@ -2,47 +2,58 @@
 
 from cachetools import LRUCache
 
-from aftertaste.model.data.ratings import History
-from aftertaste.model.interface import UserState
-from aftertaste.queries.engine import Engine
+from aftertaste.model.data.events import Events
+from aftertaste.queries.member import Member
+from aftertaste.store.records import NO_SHOWINGS, Record, Showings
 
-# A rating takes about 40 bytes here, and a user's state as much as 600 ratings: 60 MB in all.
-_MOST_RATINGS = 1_500_000
+# A rating or event takes about 40 bytes here, and a user's state as much as 600 of them: 60 MB in all.
+_MOST_ROWS = 1_500_000
 _USER_OVERHEAD = 600
 _HEAVY = 1_500
 
 
 class User:
-    """One revision of one user's ratings."""
+    """One revision of one user's ratings and events."""
 
-    __slots__ = ("_inferred", "history", "id", "num", "revision")
+    __slots__ = ("account", "id", "member", "revision", "shown", "shown_revision")
 
-    def __init__(self, user_id: str, num: int | None, revision: int, history: History) -> None:
-        self.id, self.revision, self.history = user_id, revision, history
-        self.num = num if len(history.item) else None
-        self._inferred: tuple[object, int, UserState] | None = None
+    def __init__(self, user_id: str, record: Record, before: User | None = None) -> None:
+        """`before` has the parts that the record leaves out."""
+        self.id, self.account = user_id, record.account
+        self.revision, self.shown_revision = record.revision, record.shown_revision
+        self.member: Member
+        if record.history is not None and record.actions is not None:
+            self.member = Member(record.history, record.actions)
+        else:
+            assert before is not None
+            self.member = before.member
+        self.shown: Showings = record.shown or (before.shown if before else NO_SHOWINGS)
+
+    @property
+    def rows(self) -> int:
+        return len(self.member.ratings.item) + len(self.member.events.item)
 
     @property
     def is_heavy(self) -> bool:
         """Whether inferring their state takes too long for the event loop."""
-        return len(self.history.item) > _HEAVY
+        return self.rows > _HEAVY
 
-    def infer(self, engine: Engine, at: int | None = None) -> UserState:
-        """Every `at` between the same two ratings shares one state."""
-        cut = len(self.history.time) if at is None else int((self.history.time <= at).sum())
-        if (cached := self._inferred) is None or cached[0] is not engine.token or cached[1] != cut:
-            cached = self._inferred = (engine.token, cut, engine.model.infer_user(self.history.as_of(at)))
-        return cached[2]
+    def events(self, at: int | None = None, shown_revision: int | None = None) -> Events:
+        """Up to `at`, less what was reported as shown after `shown_revision`."""
+        shown = self.shown.events
+        if shown_revision is not None and shown_revision != self.shown_revision:
+            shown = shown.select(self.shown.stored <= shown_revision)
+        return self.member.events.joined(shown).as_of(at)
 
 
 class UserCache(LRUCache[str, User]):
-    """Sized in ratings. For use on one event loop."""
+    """Sized in ratings and events. For use on one event loop."""
 
-    def __init__(self, capacity: int = _MOST_RATINGS) -> None:
-        super().__init__(capacity, lambda user: len(user.history.item) + _USER_OVERHEAD)
+    def __init__(self, capacity: int = _MOST_ROWS) -> None:
+        super().__init__(capacity, lambda user: user.rows + len(user.shown.stored) + _USER_OVERHEAD)
 
     def put(self, user: User) -> None:
         """An unknown user, or one too large to keep, only displaces what was held under their id."""
         self.pop(user.id, None)
-        if user.num is not None and self.getsizeof(user) <= self.maxsize:
+        if user.revision and self.getsizeof(user) <= self.maxsize:
             self[user.id] = user

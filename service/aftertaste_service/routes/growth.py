@@ -6,34 +6,24 @@ from fastapi import Query as InQuery
 from pydantic import Field
 
 from aftertaste.queries import lists
+from aftertaste.queries.filters import Filters, UnknownCategories
 from aftertaste.queries.lists import Prospect
 from aftertaste.queries.people import Expert, Neighbour, Roster
-from aftertaste_service.http.inputs import (
-    At,
-    Id,
-    InCategories,
-    Limit,
-    NotInCategories,
-    Params,
-    PathId,
-    by_category,
-    moment,
-)
+from aftertaste_service.http.filters import FilterParams
+from aftertaste_service.http.inputs import At, Id, InCategories, Limit, Params, PathId, moment
 from aftertaste_service.http.problems import unknown_item
-from aftertaste_service.http.replies import example
+from aftertaste_service.http.replies import ROW_EXAMPLE, example
 from aftertaste_service.http.routing import CurrentVisit, api_router
 
 router = api_router("read", "Growth")
 
 
-class GrowParams(Params):
+class GrowParams(FilterParams):
     limit: Limit = 10
     at: At = None
-    category: InCategories
-    exclude_category: NotInCategories
 
 
-class PathParams(Params):
+class PathParams(FilterParams):
     to: Annotated[Id, Field(description="The item to lead toward.")]
     at: At = None
 
@@ -48,19 +38,22 @@ class NeighbourParams(Params):
     limit: Limit = 10
 
 
-_PORTER = {"item": "b204", "name": "Harbour Porter", "level": 4, "predicted_rating": 3.2, "predicted_at_level": 4.1}
-_BROWN = {"item": "b88", "name": "Old Quay Brown", "level": 2, "predicted_rating": 3.9, "predicted_at_level": 3.9}
+_PORTER = {**ROW_EXAMPLE, "level": 4, "predicted_rating": 3.2, "predicted_at_level": 4.1}
+_BROWN = {**_PORTER, "item": "b88", "name": "Old Quay Brown", "level": 2, "predicted_at_level": 3.2}
 
 
-@example(model_version=12, level=2, progression=True, items=[_PORTER])
+@example(model_version=12, level=2, progression=True, items=[_PORTER], unknown_categories=[])
 class GrowInto(TypedDict):
     model_version: int
     level: int
     progression: bool | None
     items: list[Prospect]
+    unknown_categories: UnknownCategories
 
 
-@example(model_version=12, level=2, progression=True, ready=False, target=_PORTER, steps=[_BROWN])
+@example(
+    model_version=12, level=2, progression=True, ready=False, target=_PORTER, steps=[_BROWN], unknown_categories=[]
+)
 class Path(TypedDict):
     model_version: int
     level: int
@@ -68,13 +61,20 @@ class Path(TypedDict):
     ready: bool
     target: Prospect
     steps: list[Prospect]
+    unknown_categories: UnknownCategories
 
 
-@example(model_version=12, progression=True, users=[{"user": "ann", "level": 5, "confidence": 0.97, "ratings": 212}])
+@example(
+    model_version=12,
+    progression=True,
+    users=[{"user": "ann", "level": 5, "confidence": 0.97, "ratings": 212}],
+    unknown_categories=[],
+)
 class Experts(TypedDict):
     model_version: int
     progression: bool | None
     users: list[Expert]
+    unknown_categories: UnknownCategories
 
 
 @example(model_version=12, level=2, users=[{"user": "ann", "level": 2, "ratings": 48, "similarity": 0.71}])
@@ -88,12 +88,13 @@ class Neighbours(TypedDict):
 def grow_into(user: PathId, params: Annotated[GrowParams, InQuery()], visit: CurrentVisit) -> GrowInto:
     """Items that the user is not ready for yet, largest gain first, with the level at which each pays off."""
     engine, state = visit.engine, visit.known_user_state(params.at)
-    filters = by_category(params.category, params.exclude_category)
+    filters = params.filters(engine.catalogue)
     return {
         "model_version": engine.version,
         "level": state.level,
         "progression": engine.model.progression,
-        "items": lists.grow_into(engine, state, moment(params.at), params.limit, filters),
+        "items": lists.grow_into(engine, state, moment(params.at), params.limit, filters, visit.user.events(params.at)),
+        "unknown_categories": filters.unknown_categories(engine.catalogue),
     }
 
 
@@ -103,7 +104,8 @@ def path(user: PathId, params: Annotated[PathParams, InQuery()], visit: CurrentV
     engine, state = visit.engine, visit.known_user_state(params.at)
     if (target := visit.catalogue.num(params.to)) < 0:
         raise unknown_item(params.to)
-    goal, steps = lists.path_to(engine, state, moment(params.at), target)
+    filters = params.filters(engine.catalogue)
+    goal, steps = lists.path_to(engine, state, moment(params.at), target, filters, visit.user.events(params.at))
     return {
         "model_version": engine.version,
         "level": state.level,
@@ -111,6 +113,7 @@ def path(user: PathId, params: Annotated[PathParams, InQuery()], visit: CurrentV
         "ready": goal["level"] == state.level,
         "target": goal,
         "steps": steps,
+        "unknown_categories": filters.unknown_categories(engine.catalogue),
     }
 
 
@@ -119,12 +122,17 @@ def experts(params: Annotated[ExpertParams, InQuery()], visit: CurrentVisit) -> 
     """The most experienced people, among those who rate in a category if one is given. Levels are the last run's."""
     engine = visit.engine
     found = engine.derived(Roster, visit.state.store).experts(params.category, params.min_ratings, params.limit)
-    return {"model_version": engine.version, "progression": engine.model.progression, "users": found}
+    return {
+        "model_version": engine.version,
+        "progression": engine.model.progression,
+        "users": found,
+        "unknown_categories": Filters(params.category).unknown_categories(engine.catalogue),
+    }
 
 
 @router.get("/users/{id}/neighbours")
 def neighbours(user: PathId, params: Annotated[NeighbourParams, InQuery()], visit: CurrentVisit) -> Neighbours:
     """The members closest to the user in level and taste. Theirs are the last run's; the user's own are live."""
     engine, state = visit.engine, visit.known_user_state()
-    found = engine.derived(Roster, visit.state.store).neighbours(user, state, params.limit)
+    found = engine.derived(Roster, visit.state.store).neighbours(visit.user.account, state, params.limit)
     return {"model_version": engine.version, "level": state.level, "users": found}

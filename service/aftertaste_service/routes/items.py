@@ -1,32 +1,27 @@
 """The catalogue: reading, searching and changing it."""
 
+import math
 from typing import Annotated, Any, TypedDict
 
 import numpy as np
 from fastapi import Query as InQuery
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, PlainValidator
 
 from aftertaste.queries.catalogue import Catalogue
-from aftertaste.queries.lists import Listing, SimilarItem, search, similar
+from aftertaste.queries.filters import UnknownCategories
+from aftertaste.queries.lists import SimilarItem, search, similar
 from aftertaste.queries.predictions import curve
+from aftertaste.queries.rows import Attributes, Listing, Row, describer
 from aftertaste.queries.tastes import item_shifts
 from aftertaste.store.items import ItemChange, delete_item, get_item, put_items
 from aftertaste.store.schema import CATEGORY_SEPARATOR
+from aftertaste.values import MAX_ATTRIBUTES, check_attribute_name, check_text
 from aftertaste_service.http import limits
-from aftertaste_service.http.inputs import (
-    Body,
-    Category,
-    Id,
-    InCategories,
-    NotInCategories,
-    PathId,
-    Text,
-    by_category,
-    sample,
-)
+from aftertaste_service.http.filters import FilterParams
+from aftertaste_service.http.inputs import Body, Category, Id, PathId, Text, sample
 from aftertaste_service.http.paging import Page, ShallowPage
 from aftertaste_service.http.problems import unknown_item
-from aftertaste_service.http.replies import example
+from aftertaste_service.http.replies import ROW_EXAMPLE, example
 from aftertaste_service.http.routing import CurrentVisit, api_router
 
 reads = api_router("read", "Items")
@@ -39,7 +34,30 @@ def _one_category(name: str) -> str:
     return name
 
 
-_FIELDS: dict[str, Any] = {"name": "Harbour Porter", "categories": ["Porter"], "hidden": False}
+def _attribute(value: Any) -> Any:
+    """Checked by hand, since a union would give an error for each of its types."""
+    texts = value if isinstance(value, list) else [value]
+    if isinstance(value, int | float):
+        if not abs(value) < math.inf or (isinstance(value, int) and abs(value) >= 2**63):
+            raise ValueError("A number must be finite, and a whole one must fit in 64 bits.")
+    elif value is not None:
+        if len(texts) > limits.CATEGORIES or not all(isinstance(text, str) for text in texts):
+            raise ValueError(
+                f"An attribute is text, a number, a boolean or a list of up to {limits.CATEGORIES:,} texts."
+            )
+        if any(len(check_text(text)) > limits.TEXT for text in texts):
+            raise ValueError(f"An attribute's text may have {limits.TEXT:,} characters at most.")
+    return value
+
+
+AttributeChange = Annotated[Any, PlainValidator(_attribute, bool | int | float | str | list[str] | None)]
+
+_FIELDS: dict[str, Any] = {
+    "name": "Harbour Porter",
+    "categories": ["Porter"],
+    "hidden": False,
+    "attributes": {"abv": 6.2},
+}
 _ITEM: dict[str, Any] = {"item": "b204", **_FIELDS}
 
 
@@ -48,17 +66,20 @@ class ItemFields(Body):
 
     model_config = sample(**_FIELDS)
 
+    # The defaults come from factories, which keeps them out of the schema: a generated client would send them.
     name: Text | None = None
     categories: list[Annotated[Category, AfterValidator(_one_category)]] = Field(
-        [], max_length=limits.CATEGORIES, fail_fast=True
+        default_factory=list, max_length=limits.CATEGORIES, fail_fast=True
     )
     hidden: bool = Field(
-        False, description="A hidden item is on no list, but its ratings count and it has predictions."
+        default_factory=bool, description="A hidden item is on no list, but its ratings count and it has predictions."
+    )
+    attributes: dict[Annotated[str, AfterValidator(check_attribute_name)], AttributeChange] = Field(
+        default_factory=dict, max_length=MAX_ATTRIBUTES, description="Null removes one. Those not named stay."
     )
 
     def change(self, item_id: str) -> ItemChange:
-        given: dict[str, Any] = {"name": self.name, "categories": tuple(self.categories), "hidden": self.hidden}
-        return ItemChange(item_id, **{field: given[field] for field in given.keys() & self.model_fields_set})
+        return ItemChange(item_id, **{field: getattr(self, field) for field in self.model_fields_set - {"item"}})
 
 
 class NamedItemFields(ItemFields):
@@ -71,15 +92,13 @@ class ItemBatch(Body):
     items: list[NamedItemFields] = Field(max_length=limits.BATCH, fail_fast=True)
 
 
-class SearchParams(Page):
+class SearchParams(Page, FilterParams):
     q: Text = Field("", description="Words of the name, in any case and with or without accents, or a whole id.")
-    category: InCategories
     include_hidden: bool = False
 
 
-class SimilarParams(ShallowPage):
-    category: InCategories
-    exclude_category: NotInCategories
+class SimilarParams(ShallowPage, FilterParams):
+    pass
 
 
 @example(**_ITEM)
@@ -87,12 +106,18 @@ class Item(TypedDict):
     item: str
     name: Annotated[str, Field(description="The id, if the item has no name.")]
     categories: list[str]
+    attributes: Attributes
     hidden: bool
 
 
-@example(items=[_ITEM], next=None)
+class FoundItem(Row):
+    hidden: bool
+
+
+@example(items=[{**ROW_EXAMPLE, "hidden": False}], unknown_categories=[], next=None)
 class Items(TypedDict):
-    items: list[Item]
+    items: list[FoundItem]
+    unknown_categories: UnknownCategories
     next: str | None
 
 
@@ -125,10 +150,11 @@ class ItemDetail(Item):
     curve: Annotated[list[LevelRating], Field(description="The average user's rating by level, with a 95% interval.")]
 
 
-@example(model_version=12, items=[{"item": "b9", "name": "Night Ferry Stout", "similarity": 0.74}], next=None)
+@example(model_version=12, items=[{**ROW_EXAMPLE, "similarity": 0.74}], unknown_categories=[], next=None)
 class SimilarItems(TypedDict):
     model_version: int
     items: list[SimilarItem]
+    unknown_categories: UnknownCategories
     next: str | None
 
 
@@ -142,12 +168,17 @@ class ItemsStored(TypedDict):
 def search_items(params: Annotated[SearchParams, InQuery()], visit: CurrentVisit) -> Items:
     """Exact matches first, then the most rated. With no `q`, the whole catalogue in the order that it was added."""
     catalogue, engine = visit.catalogue, visit.engine_if_any
-    wanted = catalogue.exists if params.include_hidden else catalogue.visible
-    if params.category:
-        wanted = wanted & catalogue.within(params.category)
+    filters = params.filters(catalogue)
+    wanted = filters.allowed(catalogue, params.include_hidden)
     found = search(catalogue, engine, params.q, wanted) if params.q else np.flatnonzero(wanted).astype(np.int32)
-    rows, cursor = params.page(Listing(found, lambda part: [_item(catalogue, num) for num in found[part].tolist()]))
-    return {"items": rows, "next": cursor}
+
+    def row(num: int) -> FoundItem:
+        if engine:
+            return {**describer(engine)(num), "hidden": not catalogue.visible[num]}
+        return {**_item(catalogue, num), "ratings": 0, "mean_rating": None}
+
+    rows, cursor = params.page(Listing(found, lambda part: list(map(row, found[part].tolist()))))
+    return {"items": rows, "unknown_categories": filters.unknown_categories(catalogue), "next": cursor}
 
 
 @reads.get("/items/{id}")
@@ -186,9 +217,10 @@ def read_item(item: PathId, visit: CurrentVisit) -> ItemDetail:
 @reads.get("/items/{id}/similar")
 def similar_items(item: PathId, params: Annotated[SimilarParams, InQuery()], visit: CurrentVisit) -> SimilarItems:
     """Items that the same people rate close together, or that share its categories and appeal."""
-    engine, filters = visit.engine, by_category(params.category, params.exclude_category)
+    engine, filters = visit.engine, params.filters(visit.catalogue)
     rows, cursor = params.page(similar(engine, _num(visit.catalogue, item), params.reach, filters))
-    return {"model_version": engine.version, "items": rows, "next": cursor}
+    unknown = filters.unknown_categories(visit.catalogue)
+    return {"model_version": engine.version, "items": rows, "unknown_categories": unknown, "next": cursor}
 
 
 @writes.put("/items/{id}")
@@ -197,7 +229,13 @@ def put_item(item: PathId, body: ItemFields, visit: CurrentVisit) -> Item:
     put_items(visit.state.store, [body.change(item)])
     if (stored := get_item(visit.state.store, item)) is None:  # deleted in the meantime
         raise unknown_item(item)
-    return {"item": item, "name": stored.name or item, "categories": sorted(stored.categories), "hidden": stored.hidden}
+    return {
+        "item": stored.id,
+        "name": stored.name or stored.id,
+        "categories": sorted(stored.categories),
+        "attributes": stored.attributes,
+        "hidden": stored.hidden,
+    }
 
 
 @writes.post("/items")
@@ -225,5 +263,6 @@ def _item(catalogue: Catalogue, num: int) -> Item:
         "item": catalogue.ids[num],
         "name": catalogue.names[num],
         "categories": catalogue.categories_of(num),
+        "attributes": catalogue.attributes[num],
         "hidden": not catalogue.visible[num],
     }

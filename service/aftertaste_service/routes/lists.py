@@ -8,25 +8,25 @@ from pydantic import Field
 
 from aftertaste.queries import lists, tastes
 from aftertaste.queries.engine import Engine
-from aftertaste.queries.lists import ChartEntry, Filters, Listing
+from aftertaste.queries.filters import Filters, UnknownCategories
+from aftertaste.queries.lists import ChartEntry
+from aftertaste.queries.rows import Listing
 from aftertaste.queries.tastes import AcquiredTaste, CategoryShift, Direction
-from aftertaste_service.http.inputs import InCategories, NotInCategories, by_category
+from aftertaste_service.http.filters import FilterParams
 from aftertaste_service.http.paging import Page, RankedPage
-from aftertaste_service.http.replies import example
+from aftertaste_service.http.replies import ROW_EXAMPLE, example
 from aftertaste_service.http.routing import CurrentVisit, api_router
 
 router = api_router("read", "Lists")
 
 
-class AcquiredTasteParams(Page):
+class AcquiredTasteParams(Page, FilterParams):
     direction: Direction = Field("experts", description="Whose favourites to list.")
-    category: InCategories
     min_ratings: int = Field(5, ge=0, lt=2**31)
 
 
-class ChartParams(RankedPage):
-    category: InCategories
-    exclude_category: NotInCategories
+class ChartParams(RankedPage, FilterParams):
+    pass
 
 
 _SHIFT = {"shift": 0.62, "low": 0.41, "high": 0.83, "ratings": 318}
@@ -51,10 +51,11 @@ class CategoryShifts(TypedDict):
     categories: list[CategoryShift]
 
 
-@example(model_version=12, items=[{"item": "b17", "name": "Meadow Pils", "score": 912}], next=None)
+@example(model_version=12, items=[{**ROW_EXAMPLE, "score": 318}], unknown_categories=[], next=None)
 class Chart(TypedDict):
     model_version: int
     items: list[ChartEntry]
+    unknown_categories: UnknownCategories
     next: str | None
 
 
@@ -62,7 +63,7 @@ class Chart(TypedDict):
 def acquired_tastes(params: Annotated[AcquiredTasteParams, InQuery()], visit: CurrentVisit) -> AcquiredTastes:
     """Items by their shift, strongest first, with its 95% interval. One with no shift at all is in both directions."""
     engine = visit.engine
-    listing = tastes.acquired_tastes(engine, params.direction, params.min_ratings, by_category(params.category))
+    listing = tastes.acquired_tastes(engine, params.direction, params.min_ratings, params.filters(engine.catalogue))
     rows, cursor = params.page(listing)
     return {"model_version": engine.version, "progression": engine.model.progression, "items": rows, "next": cursor}
 
@@ -88,6 +89,7 @@ def trending(params: Annotated[ChartParams, InQuery()], visit: CurrentVisit) -> 
 def _chart(
     engine: Engine, ask: Callable[[Engine, int, int, Filters], Listing[ChartEntry]], params: ChartParams
 ) -> Chart:
-    at, filters = params.moment(), by_category(params.category, params.exclude_category)
+    at, filters = params.moment(), params.filters(engine.catalogue)
     rows, cursor = params.page(ask(engine, at, params.reach, filters), at)
-    return {"model_version": engine.version, "items": rows, "next": cursor}
+    unknown = filters.unknown_categories(engine.catalogue)
+    return {"model_version": engine.version, "items": rows, "unknown_categories": unknown, "next": cursor}

@@ -153,7 +153,7 @@ def _report(state: ServiceState, metrics: Metrics, answering: bool) -> bytes:
     version, stored = state.engine.version if state.engine else None, []
     try:
         if answering:
-            stored = list(_stored_gauges(state.store, version))
+            stored = [*_stored_gauges(state.store, version), *state.results.collect()]
     except DatabaseUnavailable:
         answering = False
     own = [

@@ -95,7 +95,7 @@ async def batch_predictions(body: Pairs, visit: CurrentVisit) -> PairPredictions
 
 
 def _predict(engine: Engine, user: User, item_ids: list[str], at: int | None) -> list[Prediction]:
-    predicted = predict(engine, user.infer(engine, at), engine.catalogue.nums(item_ids), moment(at))
+    predicted = predict(engine, user.member.infer(engine, at), engine.catalogue.nums(item_ids), moment(at))
     return [
         {"item": item, "predicted_rating": rating, "by_level": by_level, "known": known}
         for item, rating, by_level, known in zip(item_ids, *(column.tolist() for column in predicted), strict=True)

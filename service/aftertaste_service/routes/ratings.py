@@ -126,7 +126,7 @@ def post_ratings(body: NewRatings, visit: CurrentVisit) -> Posted:
 @reads.get("/users/{id}/ratings")
 def read_ratings(user: PathId, params: Annotated[RatingsParams, Query()], visit: CurrentVisit) -> StoredRatings:
     """Every rating that is stored for the user, newest first, earlier ratings of the same item included."""
-    if visit.user.num is None:
+    if not len(visit.user.member.ratings.item):
         raise unknown_user(user)
     before = None if params.cursor is None else _read_cursor(params.cursor)
     found = stored.page_ratings(visit.state.store, user, params.limit + 1, before)

@@ -1,50 +1,41 @@
 """Personal lists, for members and for visitors."""
 
 import asyncio
+import builtins
 from typing import Annotated, Literal, TypedDict
 
 import numpy as np
 from fastapi import Query as InQuery
 from pydantic import Field
 
+from aftertaste.model.data.events import NO_EVENTS
 from aftertaste.model.data.ratings import History
 from aftertaste.model.interface import UserState
-from aftertaste.queries.engine import Engine
-from aftertaste.queries.lists import Filters, Recommendation, recommend
+from aftertaste.queries.filters import UnknownCategories
+from aftertaste.queries.lists import Recommendation, is_personal, recommend
+from aftertaste.store.tokens import DEFAULT_PLACEMENT, Origin, in_control_group, sign
 from aftertaste_service.http import limits
 from aftertaste_service.http.direct import DirectRoute, run
-from aftertaste_service.http.inputs import (
-    Body,
-    Id,
-    Ids,
-    InCategories,
-    Level,
-    NotInCategories,
-    PathId,
-    Rating,
-    Time,
-    sample,
-)
+from aftertaste_service.http.filters import FilterParams
+from aftertaste_service.http.inputs import Body, Id, Level, PathId, Placement, Rating, Time, sample
 from aftertaste_service.http.paging import RankedPage
 from aftertaste_service.http.problems import invalid
-from aftertaste_service.http.replies import example
+from aftertaste_service.http.replies import ROW_EXAMPLE, example
 from aftertaste_service.http.routing import CurrentVisit, Visit, api_router
+from aftertaste_service.live.users import User
 
 direct = api_router("read", "Recommendations", base=DirectRoute)
 router = api_router("read", "Recommendations")
 
 _SHORT_LIST = 30
-_QUICK = frozenset({"limit", "level"})
+_QUICK = frozenset({"limit", "level", "placement"})
 
 
-class ListParams(RankedPage):
-    category: InCategories
-    exclude_category: NotInCategories
-    exclude: Ids = Field(default_factory=list, description="Items to leave out.")
-    candidate: Ids = Field(default_factory=list, description="Rank only these items.")
+class ListParams(RankedPage, FilterParams):
     min_rating: Rating | None = Field(None, description="The lowest predicted rating to list.")
     level: Level | None = Field(None, description="List as if at this level: 1 is a beginner.")
     variety: bool = Field(False, description="Spread the list over categories.")
+    placement: Placement = Field(DEFAULT_PLACEMENT, description="Where it will be shown, such as `home` or `email`.")
 
 
 class ListBody(ListParams, Body):
@@ -68,8 +59,10 @@ _EXAMPLE = {
     "level": 3,
     "source": "personal",
     "items": [
-        {"item": "b204", "name": "Harbour Porter", "score": 7.1, "predicted_rating": 4.3, "reason": "Suits level 3"}
+        {**ROW_EXAMPLE, "score": 7.1, "predicted_rating": 4.3, "reason": "Suits level 3", "because": {"kind": "level"}}
     ],
+    "list": "home.12.personal.5d41402abc4b2a76b971",
+    "unknown_categories": [],
     "next": None,
 }
 
@@ -77,9 +70,11 @@ _EXAMPLE = {
 @example(**_EXAMPLE)
 class Recommendations(TypedDict):
     model_version: int
-    level: Annotated[int | None, Field(description="The user's own level. Null for someone with no ratings.")]
+    level: Annotated[int | None, Field(description="The user's own level. Null if they have rated and tried nothing.")]
     source: Literal["personal", "popular"]
-    items: list[Recommendation]
+    items: builtins.list[Recommendation]
+    list: Annotated[str, Field(description="Says which placement, model and group made this. Send it with events.")]
+    unknown_categories: UnknownCategories
     next: str | None
 
 
@@ -94,7 +89,7 @@ class VisitorRecommendations(Recommendations):
 async def recommendations(
     user: PathId, params: Annotated[ListParams, InQuery()], visit: CurrentVisit
 ) -> Recommendations:
-    """What this user is likely to try and enjoy, of what they have not rated. Anyone unknown gets a popular list."""
+    """What they are likely to try and enjoy, less what they rated, tried or dismissed. Strangers get a popular list."""
     # A filter or a long list may have to look through the whole catalogue, and a past moment through the ratings.
     long = visit.user.is_heavy or params.limit > _SHORT_LIST or not params.model_fields_set <= _QUICK
     if not long:
@@ -125,7 +120,7 @@ def recommendations_for_a_visitor(body: VisitorBody, visit: CurrentVisit) -> Vis
     known = items >= 0
     user = engine.model.infer_user(History(items[known], ratings[known], times[known]).as_of(body.at))
     return {
-        **_recommend(engine, user, body),
+        **_recommend(visit, user, body),
         "levels": engine.model.levels,
         "confidence": user.confidence if len(user.history.item) else None,
         "unknown_items": [body.ratings[row].item for row in np.flatnonzero(~known).tolist()],
@@ -133,31 +128,27 @@ def recommendations_for_a_visitor(body: VisitorBody, visit: CurrentVisit) -> Vis
 
 
 def _for_member(visit: Visit, params: ListParams) -> Recommendations:
-    return _recommend(visit.engine, visit.user_state(params.at), params)
+    return _recommend(visit, visit.user_state(params.at), params, visit.user)
 
 
-def _recommend(engine: Engine, user: UserState, params: ListParams) -> Recommendations:
-    model, at = engine.model, params.moment()
-    in_body = isinstance(params, Body)
-    if params.level and params.level > model.levels:
-        raise invalid("body.level" if in_body else "query.level", f"This model has {model.levels} levels.")
-    # An empty list in a body means that there is nothing to rank; a query string cannot say that.
-    has_candidates = params.candidate or (in_body and "candidate" in params.model_fields_set)
-    filters = Filters(
-        category=params.category or None,
-        exclude_category=params.exclude_category,
-        exclude=params.exclude,
-        candidates=params.candidate if has_candidates else None,
-        min_rating=params.min_rating,
-        level=params.level,
-        variety=params.variety,
-    )
-    rows, cursor = params.page(recommend(engine, user, at, params.reach, filters), at)
-    personal = len(user.history.item) > 0
+def _recommend(visit: Visit, state: UserState, params: ListParams, user: User | None = None) -> Recommendations:
+    engine, at = visit.engine, params.moment()
+    if params.level and params.level > engine.model.levels:
+        field = "body.level" if isinstance(params, Body) else "query.level"
+        raise invalid(field, f"This model has {engine.model.levels} levels.")
+    filters = params.filters(engine.catalogue, min_rating=params.min_rating, level=params.level, variety=params.variety)
+    events, shown_revision, control = NO_EVENTS, 0, False
+    if user:
+        shown_revision = params.cursor.shown_revision if params.cursor else user.shown_revision
+        events = user.events(params.at, shown_revision)
+        control = in_control_group(user.account, visit.state.settings.control_share)
+    rows, cursor = params.page(recommend(engine, state, at, params.reach, filters, events, control), at, shown_revision)
     return {
         "model_version": engine.version,
-        "level": int(user.level) if personal else None,
-        "source": "personal" if personal else "popular",
+        "level": int(state.level) if len(state.history.item) else None,
+        "source": "personal" if is_personal(state, events) and not control else "popular",
         "items": rows,
+        "list": sign(visit.state.list_key, Origin(params.placement, engine.version, control)),
+        "unknown_categories": filters.unknown_categories(engine.catalogue),
         "next": cursor,
     }

@@ -1,15 +1,18 @@
 """Finding a user, and their rights over their data."""
 
-from typing import Annotated, TypedDict
+from typing import Annotated, TypedDict, cast
 
 from fastapi import Query
 from pydantic import Field
 
+from aftertaste.model.data.events import Kind
 from aftertaste.store.users import erase_user, export_user, search_users
+from aftertaste.values import DAY
 from aftertaste_service.http.inputs import Limit, Params, PathId, Text
 from aftertaste_service.http.problems import unknown_user
 from aftertaste_service.http.replies import Instant, example, instant
 from aftertaste_service.http.routing import CurrentVisit, api_router
+from aftertaste_service.routes.events import EventKind
 from aftertaste_service.routes.ratings import EXAMPLE, StoredRating, describe
 
 reads = api_router("read", "Users")
@@ -37,6 +40,24 @@ class Edit(TypedDict):
     time: Instant
 
 
+class StoredEvent(TypedDict):
+    item: str
+    kind: EventKind
+    time: Instant
+    placement: str | None
+
+
+class ShownCount(TypedDict):
+    day: Instant
+    placement: str
+    control: bool
+    shown: int
+    viewed: int
+    tried: int
+    rated: int
+    liked: int
+
+
 DerivedLevel = TypedDict(
     "DerivedLevel",
     {
@@ -54,12 +75,20 @@ DerivedLevel = TypedDict(
     user="ann",
     ratings=[EXAMPLE],
     edits=[],
+    events=[{"item": "b9", "kind": "saved", "time": "2024-03-01T19:35:00Z", "placement": None}],
+    deleted_events=[],
+    shown_counts=[],
+    merged_ids=[],
     levels=[{"model_version": 12, "level": 2, "class": 1, "confidence": 0.83, "ratings": 41, "taste": [0.3, -0.1]}],
 )
 class UserExport(TypedDict):
     user: str
     ratings: list[StoredRating]
     edits: Annotated[list[Edit], Field(description="Ratings corrected or deleted here, which imports leave alone.")]
+    events: list[StoredEvent]
+    deleted_events: Annotated[list[StoredEvent], Field(description="Taken back here, which imports leave alone.")]
+    shown_counts: Annotated[list[ShownCount], Field(description="What is left of `shown` events that have expired.")]
+    merged_ids: Annotated[list[str], Field(description="Other ids that stand for this user.")]
     levels: Annotated[list[DerivedLevel], Field(description="What each kept model's run worked out about them.")]
 
 
@@ -79,6 +108,10 @@ def export(user: PathId, visit: CurrentVisit) -> UserExport:
         "user": user,
         "ratings": [describe(rating, visit.catalogue) for rating in held.ratings],
         "edits": [{"item": item, "time": instant(time)} for item, time in held.edits],
+        "events": [_event(each.item, each.kind, each.time, each.placement) for each in held.events],
+        "deleted_events": [_event(*each) for each in held.withdrawn],
+        "shown_counts": [cast(ShownCount, each._asdict() | {"day": instant(each.day * DAY)}) for each in held.counts],
+        "merged_ids": held.merged,
         "levels": [
             {
                 "model_version": derived.version,
@@ -95,9 +128,13 @@ def export(user: PathId, visit: CurrentVisit) -> UserExport:
 
 @writes.delete("/users/{id}", status_code=204)
 def erase(user: PathId, visit: CurrentVisit) -> None:
-    """Erase the user for good: no rollback or later import brings their ratings back.
+    """Erase the user for good, under all their ids: no rollback, retried post or later import brings anything back.
 
-    An id with no ratings gets 404, and later imports reject its earlier ratings all the same.
+    An id with no ratings or events gets 404, and its earlier ones are kept out all the same.
     """
     if not erase_user(visit.state.store, user):
         raise unknown_user(user)
+
+
+def _event(item: str, kind: Kind, time: int, placement: str = "") -> StoredEvent:
+    return {"item": item, "kind": kind.name.lower(), "time": instant(time), "placement": placement or None}

@@ -33,13 +33,24 @@ class Events(NamedTuple):
         order = np.lexsort((kind, item, time))
         return cls(item[order].astype(np.int32), kind[order].astype(np.int8), time[order].astype(np.int64))
 
-    def select(self, rows: Bools | slice) -> Events:
+    def select(self, rows: Bools | Longs | slice) -> Events:
         return Events(self.item[rows], self.kind[rows], self.time[rows])
 
     def as_of(self, at: int | None) -> Events:
         if at is None or not len(self.time) or self.time[-1] <= at:
             return self
         return self.select(slice(np.searchsorted(self.time, at, "right")))
+
+    def joined(self, other: Events) -> Events:
+        if not (len(self.time) and len(other.time)):
+            return self if len(self.time) else other
+        time = np.concatenate([self.time, other.time])
+        both = Events(np.concatenate([self.item, other.item]), np.concatenate([self.kind, other.kind]), time)
+        return both.select(np.argsort(time, kind="stable"))
+
+    def settled(self) -> Nums:
+        """The items that were tried or dismissed, which no personal list holds."""
+        return self.item[self.kind >= Kind.TRIED] if len(self.item) else self.item
 
 
 NO_EVENTS = Events(np.zeros(0, np.int32), np.zeros(0, np.int8), np.zeros(0, np.int64))

@@ -37,14 +37,14 @@ _WORDS: dict[int, str] = {
     Reason.SAME_TASTE: "Appeals to the same tastes as {}",
     Reason.UNTRIED: "Something else to try",
 }
-_ABOUT_AN_ITEM = frozenset({Reason.RATED, Reason.NAMESAKE, Reason.SIMILAR, Reason.SAME_TASTE})
-_ABOUT_A_CATEGORY = frozenset({Reason.CATEGORY, Reason.SAME_CATEGORY})
+ABOUT_AN_ITEM = frozenset({Reason.RATED, Reason.NAMESAKE, Reason.SIMILAR, Reason.SAME_TASTE})
+ABOUT_A_CATEGORY = frozenset({Reason.CATEGORY, Reason.SAME_CATEGORY})
 
 
 def named_items(ranked: Ranked) -> list[int]:
     """The items whose names the reasons need."""
     pairs = zip(ranked.reason.tolist(), ranked.about.tolist(), strict=True)
-    return [about for reason, about in pairs if reason in _ABOUT_AN_ITEM]
+    return [about for reason, about in pairs if reason in ABOUT_AN_ITEM]
 
 
 def word_reasons(ranked: Ranked, item_name: Callable[[int], str], category_names: Sequence[str]) -> list[str]:
@@ -52,9 +52,9 @@ def word_reasons(ranked: Ranked, item_name: Callable[[int], str], category_names
     return [
         _WORDS[reason].format(
             item_name(about)
-            if reason in _ABOUT_AN_ITEM
+            if reason in ABOUT_AN_ITEM
             else category_names[about]
-            if reason in _ABOUT_A_CATEGORY
+            if reason in ABOUT_A_CATEGORY
             else about
         )
         for reason, about in zip(ranked.reason.tolist(), ranked.about.tolist(), strict=True)

@@ -1,0 +1,24 @@
+"""What one person has done, and what a model makes of it."""
+
+from aftertaste.model.data.events import NO_EVENTS, Events
+from aftertaste.model.data.ratings import History
+from aftertaste.model.interface import UserState
+from aftertaste.queries.engine import Engine
+
+
+class Member:
+    """`ratings` are in any order, and include those that a later one replaced, for the sake of `at`."""
+
+    __slots__ = ("_inferred", "events", "ratings")
+
+    def __init__(self, ratings: History, events: Events = NO_EVENTS) -> None:
+        self.ratings, self.events = ratings, events
+        self._inferred: tuple[object, int, UserState] | None = None
+
+    def infer(self, engine: Engine, at: int | None = None) -> UserState:
+        """Every `at` between the same two ratings or events shares one state."""
+        events = self.events.as_of(at)
+        cut = len(events.time) + (len(self.ratings.time) if at is None else int((self.ratings.time <= at).sum()))
+        if (cached := self._inferred) is None or cached[0] is not engine.token or cached[1] != cut:
+            cached = self._inferred = (engine.token, cut, engine.model.infer_user(self.ratings.as_of(at)))
+        return cached[2]
