@@ -17,6 +17,7 @@ MAX_ATTRIBUTE_NAME = 100
 EARLIEST = -2_208_988_800_000  # 1900-01-01
 LATEST = 253_402_300_799_999  # The end of 9999, where Python's dates stop.
 FUTURE_ALLOWANCE = DAY
+ROW_ORDER_START = 946_684_800_000  # 2000-01-01, from which rows with no times are dated a second apart
 # As seconds this is the year 5138, and as milliseconds 1973.
 MILLISECONDS_FROM = 10**11
 

@@ -26,6 +26,7 @@ from aftertaste_service.routes import (
     events,
     experience,
     growth,
+    imports,
     items,
     lists,
     merges,
@@ -60,6 +61,7 @@ ROUTERS = (
     results.router,
     models.router,
     upload.router,
+    imports.router,
     operations.router,
     operations.unguarded,
 )

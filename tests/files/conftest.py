@@ -1,1 +1,19 @@
+import pytest
+
+from aftertaste.files.options import ImportOptions
+from aftertaste.transfer.importing import import_files
+from tests.files.samples import saved
 from tests.service.deployment import community, site, trained_url  # noqa: F401
+
+
+@pytest.fixture
+def run(database, tmp_path):
+    """Import files with these texts."""
+
+    def run(ratings=None, items=None, events=None, **keywords):
+        texts = {"ratings": ratings, "items": items, "events": events}
+        files = {name: text and saved(tmp_path, text, name) for name, text in texts.items()}
+        settings = {name: keywords.pop(name) for name in ("overwrite", "dry_run", "progress") if name in keywords}
+        return import_files(database, **files, options=ImportOptions(**keywords), **settings)
+
+    return run

@@ -6,6 +6,10 @@ from datetime import UTC, datetime
 
 from aftertaste.files.loading import load_ratings
 from aftertaste.files.options import ImportOptions
+from aftertaste.store.events import events_of
+from aftertaste.store.items import changed_items
+from aftertaste.store.numbering import find_users
+from aftertaste.store.ratings import page_ratings
 
 HEADER = ("user", "item", "rating", "time")
 ROWS = [
@@ -47,3 +51,19 @@ def with_ratings(*ratings):
 
 def with_times(*times):
     return "user;item;rating;time\n" + "".join(f"u{n:04};b;4;{each}\n" for n, each in enumerate(times))
+
+
+def rated(database, user):
+    """The user's latest rating of each item."""
+    return {rating.item: rating.rating for rating in reversed(page_ratings(database, user, None))}
+
+
+def catalogue(database):
+    listed = (item for item in changed_items(database).items if not item.deleted)
+    return {item.id: (item.name, item.categories, item.hidden, item.attributes) for item in listed}
+
+
+def events_by(database, user):
+    with database.read() as connection:
+        found = find_users(connection, [user])
+        return events_of(connection, user, found[user].num) if found else []

@@ -11,7 +11,7 @@ import xlsxwriter
 from aftertaste.errors import AftertasteError
 from aftertaste.files.formats.detect import open_table
 from aftertaste.files.loading import load_ratings
-from aftertaste.files.parse.columns import ColumnsError
+from aftertaste.files.parse.doubts import ColumnsError
 from aftertaste.model.data.scale import Scale
 from tests.files.samples import EXPECTED, HEADER, RECORDS, ROWS, as_csv, load, rows_of, saved
 
@@ -172,9 +172,9 @@ def test_an_id_wins_over_a_name_and_a_rating_id_is_no_rating(tmp_path):
     [
         ("who,item,rating,time,x", "--columns user=COLUMN", {"user": "who"}),
         ("user_id,item,rating,time,customer id", "--columns user=user_id", {"user": "user_id"}),
-        ("user,item,RatingID,time,x", "--columns rating=COLUMN", {"rating": "3"}),
+        ("user,item,RatingID,time,x", "--columns rating=x", {"rating": "3"}),
         ("user,item,rating,time,rating", "--columns rating=rating", {"rating": "rating"}),
-        ("user,item,rating,moment,x", "--columns time=COLUMN", {"time": "Moment"}),
+        ("user,item,rating,moment,x", "--columns time=moment", {"time": "Moment"}),
         ("0,1,2,3,4", "--columns user=1,item=2", {"user": "1", "item": "2", "rating": "3"}),
     ],
 )

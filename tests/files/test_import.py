@@ -24,24 +24,11 @@ from aftertaste.store.users import erase_user, user_ids
 from aftertaste.transfer import exporting
 from aftertaste.transfer.importing import import_files
 from aftertaste_cli.main import main
-from tests.files.samples import saved, with_ratings
+from tests.files.samples import catalogue, rated, saved, with_ratings
 
 TIME = 1_700_000_000_000
 RATINGS = "user,item,rating,time\nbob,b2,3,1700000000\nann,b1,4,1700000000\nann,b2,5,1700000000\n"
 ITEMS = "item,name,category\nb1,Pils,Lager\nb2,Porter,Dark|Ale\nb0,Unrated,\n"
-
-
-@pytest.fixture
-def run(database, tmp_path):
-    def run(ratings=None, items=None, scale=None, **keywords):
-        files = [text and saved(tmp_path, text, name) for name, text in [("ratings", ratings), ("items", items)]]
-        return import_files(database, *files, ImportOptions(scale=scale), **keywords)
-
-    return run
-
-
-def rated(database, user):
-    return {rating.item: rating.rating for rating in page_ratings(database, user, None)}
 
 
 def revisions(database):
@@ -71,7 +58,7 @@ def test_a_later_file_corrects_and_adds_and_a_dry_run_foretells_it(database, run
     preview = run(later, dry_run=True)
     assert revisions(database) == before
     done = run(later)
-    assert vars(preview) | {"dry_run": False} == vars(done)
+    assert vars(preview) | {"dry_run": False, "import_id": 2} == vars(done)
     assert (done.imported, done.corrected, done.repeated, done.items_added) == (3, 1, 1, 1)
     assert page_ratings(database, "ann", None)[1] == Rating("ann", "b1", 2, TIME, {"taste": 3}, "Crisp")
     after, _ = revisions(database)
@@ -164,7 +151,7 @@ from aftertaste.transfer.importing import import_files
 from aftertaste.store import imports_items
 from aftertaste.store.database import Database
 apply = imports_items.StagedItems.apply
-imports_items.StagedItems.apply = lambda self: (apply(self), os._exit(9))
+imports_items.StagedItems.apply = lambda *given: (apply(*given), os._exit(9))
 import_files(Database(sys.argv[1]), sys.argv[2])
 """
 
@@ -183,7 +170,9 @@ def test_an_export_reads_back_whole(database, sqlite_url, tmp_path, suffix):
     details = {"aspects": {"tâste": 7.5, "look": 1.0}, "review": "+1\nwould drink", "helpful": 0, "votes": 2}
     post_ratings(database, [Rating(id_, id_, n / 3, n * 1001 - 5000, **details) for n, id_ in enumerate(ids)])
     post_ratings(database, [Rating("plain", "007", 10, TIME)])
-    put_items(database, [ItemChange("=1+1", "=2+2", ["[1]", "-b"], True), ItemChange("unrated", None, ["x"])])
+    put_items(database, [ItemChange("=1+1", "=2+2", ["[1]", "-b"], True), ItemChange("unrated", None, ["x, y"])])
+    attributes = {"code": "007", "n": "7", "abv": 7.5, "year": 2019, "sold": False, "hops": ["a|b", "=c"], "none": []}
+    put_items(database, [ItemChange("007", attributes=attributes), ItemChange("NA", attributes={"n": 7})])
     ratings, items = tmp_path / f"ratings{suffix}", tmp_path / f"items{suffix}"
     write_table(ratings, exporting.ratings_table(database))
     write_table(items, exporting.items_table(database))
@@ -192,7 +181,7 @@ def test_an_export_reads_back_whole(database, sqlite_url, tmp_path, suffix):
         assert import_files(copy, ratings, items, ImportOptions(scale=Scale(0, 10))).rejected == 0
         for user in [*ids, "plain"]:
             assert page_ratings(copy, user, None) == page_ratings(database, user, None)
-        assert {item[1:] for item in changed_items(copy).items} == {item[1:] for item in changed_items(database).items}
+        assert catalogue(copy) == catalogue(database)
     again = import_files(database, ratings, items)
     assert (again.repeated, again.imported, again.items_changed, again.items_protected) == (13, 0, 0, 0)
     if suffix == ".csv":

@@ -12,7 +12,7 @@ import pytest
 import xlsxwriter
 
 from aftertaste.errors import AftertasteError
-from aftertaste.files import ratings, spool
+from aftertaste.files import second_pass, spool
 from aftertaste.files.formats import records, source
 from aftertaste.files.formats.detect import open_table
 from aftertaste.files.formats.table import FAULT, LINE
@@ -106,7 +106,7 @@ def test_spilling_to_disk_and_row_order_change_nothing(tmp_path, monkeypatch):
         for _ in range(900)
     ]
     best = {(user, item, time): rating for user, item, rating, time in sorted(rows)}
-    for name, size in (source, "BATCH_CHARACTERS"), (spool, "MEMORY_BYTES"), (ratings, "PART_BYTES"):
+    for name, size in (source, "BATCH_CHARACTERS"), (spool, "MEMORY_BYTES"), (second_pass, "PART_BYTES"):
         monkeypatch.setattr(name, size, 3_000 if name is source else 15_000)
     for _ in range(2):
         random.shuffle(rows)

@@ -25,11 +25,15 @@ def test_upload(database_url):
         assert post("/imports", files={"file": RATINGS}).status_code == 415
         doubt = post("/imports", content=RATINGS)
         assert (doubt.status_code, doubt.json()["columns"]) == (422, ["who", "item", "rating", "time"])
+        assert "Say which with columns=user=COLUMN" in doubt.json()["detail"]
+        assert "--" not in doubt.json()["detail"]
         packed = gzip.compress(RATINGS)
         assert "the upload seems to be cut short" in post("/imports", params=params, content=packed[:-9]).text
 
         preview = post("/imports", params=params | {"dry_run": True}, content=RATINGS).json()
         assert (preview["imported"], preview["ratings_file"]["examples"][0]["line"]) == (2, 3)
+        first = {"user": "ann", "item": "b1", "time": "2023-11-14T22:13:20Z", "rating": 4}
+        assert preview["ratings_file"]["sample"][0] == first
         assert site.get("status")["ratings"] == 0
         assert post("/imports", params=params, content=iter([packed[:20], packed[20:]])).json()["imported"] == 2
         assert post("/imports", params={"kind": "items"}, content=b"id,title\nb1,Pils\n").json()["items_changed"] == 1

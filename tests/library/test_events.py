@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from aftertaste.errors import AftertasteError
-from aftertaste.files import events
-from aftertaste.files.events import read_events
+from aftertaste.files import event_logs
+from aftertaste.files.event_logs import read_events
 
 
 @pytest.fixture
@@ -89,9 +89,9 @@ def test_refusals_name_the_cause(read, text, message):
 
 
 def test_the_rarest_kinds_are_pooled_but_keep_their_text(read, monkeypatch):
-    monkeypatch.setattr(events, "MOST_KINDS", 1)
+    monkeypatch.setattr(event_logs, "MOST_KINDS", 1)
     log = read("case,event\nx,a\nx,b\nx,a\nx,c\n")
-    assert spelled(log) == {"x": ["a", events.RARE_EVENTS] * 2}
+    assert spelled(log) == {"x": ["a", event_logs.RARE_EVENTS] * 2}
     assert log.rows["event"].to_list() == list("abac")
 
 

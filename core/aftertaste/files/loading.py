@@ -1,24 +1,27 @@
-"""Ratings and items in memory, for use without a database."""
+"""Ratings, items and events in memory, for use without a database."""
 
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import polars as pl
+from pydantic_core import from_json
 
-from aftertaste.files.items import ITEM_SCHEMA, read_items
-from aftertaste.files.options import ImportOptions
-from aftertaste.files.ratings import KEY, read_ratings
+from aftertaste.errors import AftertasteError
+from aftertaste.files.formats.table import scratch_folder
+from aftertaste.files.options import ImportOptions, Site
+from aftertaste.files.ratings import KEY
+from aftertaste.files.reading import Files, Sources, read_files
 from aftertaste.files.spool import Spool
 from aftertaste.files.tally import Tally
+from aftertaste.model.data.events import CommunityEvents
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.kernels.arrays import Bools, Doubles, Longs, Nums
+from aftertaste.values import Attribute
 
 
 @dataclass(frozen=True)
 class Loaded:
-    """`user` and `item` index the sorted ids. `names`, `categories` and `hidden` go by item, and `reviews` by row."""
+    """`user` and `item` index the sorted ids. `names` to `attributes` go by item, and `reviews` by row."""
 
     user_ids: list[str]
     item_ids: list[str]
@@ -29,35 +32,48 @@ class Loaded:
     names: list[str | None]
     categories: list[list[str]]
     hidden: Bools
+    attributes: list[dict[str, Attribute]]
     reviews: pl.DataFrame
+    events: CommunityEvents
     scale: Scale
     tally: Tally
     item_tally: Tally | None
+    event_tally: Tally | None
 
 
-def load_ratings(source: Any, items: Any = None, options: ImportOptions | None = None) -> Loaded:
-    """Each of `source` and `items` is a path or a data frame, read by the same rules as an import."""
-    options = options or ImportOptions()
-    with tempfile.TemporaryDirectory(prefix="aftertaste-") as folder:
-        rejects = Spool(Path(folder), "rejects")
-        listed, item_tally = (ITEM_SCHEMA.to_frame(), None) if items is None else read_items(items, options, rejects)
-        ratings = read_ratings(source, options, Path(folder), rejects)
-        rows = pl.concat(ratings.parts(), how="diagonal_relaxed")
-    fields = (pl.coalesce(field, f"{field}_right") for field in ("name", "categories"))
-    catalogue = listed.join(ratings.catalogue, "item", how="full", coalesce=True).with_columns(fields).sort("item")
-    item_place = catalogue["item"].search_sorted(ratings.items).cast(pl.Int32).to_numpy()
+def load_ratings(source: Any, items: Any = None, options: ImportOptions | None = None, events: Any = None) -> Loaded:
+    """Each of `source`, `items` and `events` is a path or a data frame, read by the same rules as an import."""
+    with scratch_folder() as folder:
+        sources, rejects = Sources(source, items, events), Spool(folder, "rejects")
+        files = read_files(sources, options or ImportOptions(), folder, rejects, Site())
+        if not (ratings := files.ratings) or ratings.rows.users.is_empty():
+            raise AftertasteError("There are no ratings to read.")
+        rows = pl.concat(files.parts(ratings.rows), how="diagonal_relaxed")
+        everyones = _events(files)
+    catalogue = files.catalogue.with_columns(pl.coalesce(each, f"spare_{each}") for each in ("name", "categories"))
     return Loaded(
-        user_ids=ratings.users.to_list(),
+        user_ids=files.users.to_list(),
         item_ids=catalogue["item"].to_list(),
         user=rows["user"].to_numpy(writable=True),
-        item=item_place[rows["item"].to_numpy()],
+        item=rows["item"].to_numpy(writable=True),
         rating=rows["rating"].to_numpy(writable=True),
         time=rows["time"].to_numpy(writable=True),
         names=catalogue["name"].to_list(),
         categories=[names.split("|") if names else [] for names in catalogue["categories"]],
         hidden=catalogue["hidden"].fill_null(False).to_numpy(writable=True),
+        attributes=[from_json(text) if text else {} for text in catalogue["attributes"]],
         reviews=rows.drop(*KEY, "rating"),
+        events=everyones,
         scale=ratings.scaling.stored,
-        tally=ratings.tally,
-        item_tally=item_tally,
+        tally=ratings.rows.tally,
+        item_tally=files.items.tally if files.items else None,
+        event_tally=files.events.tally if files.events else None,
     )
+
+
+def _events(files: Files) -> CommunityEvents:
+    if not files.events or files.events.users.is_empty():
+        return CommunityEvents.none(len(files.users))
+    rows = pl.concat(files.parts(files.events))
+    user, item, kind, time = (rows[column].to_numpy() for column in ("user", "item", "kind", "time"))
+    return CommunityEvents.of(user, item, kind, time, len(files.users))

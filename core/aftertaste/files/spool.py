@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from aftertaste.files.formats.table import FileError
+from aftertaste.files.formats.table import no_room
 
 MEMORY_BYTES = 48 * 2**20
 
@@ -55,10 +55,8 @@ class Spool:
     def _spill(self) -> None:
         for pile, frames in self._held.items():
             path = Path(f"{self._prefix}-{pile}-{len(self._files[pile])}")
-            try:
+            with no_room():
                 pl.concat(frames, how="diagonal_relaxed").write_ipc(path, compression="lz4")
-            except OSError as error:
-                raise FileError(f"Cannot write temporary files: {error}. Set TMPDIR to a folder with room.") from None
             self._files[pile].append(path)
         self._held.clear()
         self._held_bytes = 0

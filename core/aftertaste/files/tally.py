@@ -1,7 +1,9 @@
 """What is counted while one file is read: how it was understood, and which rows were left out and why."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -10,6 +12,9 @@ from aftertaste.files.spool import Spool
 from aftertaste.files.summary import FileAccount, Rejected
 
 ERASED = "the user was erased"
+ANONYMOUS = "the user is anonymous"
+UNRATED = "not rated"
+NO_RATING = "no rating"
 
 _EXAMPLES_PER_REASON = 3
 _SHOWN_CHARACTERS = 80
@@ -28,6 +33,8 @@ class Tally:
     conflicts: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
     examples: list[Rejected] = field(default_factory=list)
+    sample: list[dict[str, Any]] = field(default_factory=list)
+    attributes: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, table: Table, columns: dict[str, str]) -> Tally:
@@ -47,18 +54,37 @@ class Tally:
             self.reasons[reason] += alike.height
         rejects.add(rows)
 
+    def show(self, row: Mapping[str, Any]) -> None:
+        """Add a row, as it will be stored, to the sample."""
+        shown = {name: value for name, value in row.items() if value is not None}
+        if len(text := shown.get("text", "")) > _SHOWN_CHARACTERS:
+            shown["text"] = text[:_SHOWN_CHARACTERS] + "..."
+        self.sample.append(shown)
+
     def account(self) -> FileAccount:
         reasons = dict(self.reasons.most_common())
         return FileAccount(
-            self.name, self.layout, self.found_columns, self.columns, self.rows, reasons, self.examples, self.notes
+            self.name,
+            self.layout,
+            self.found_columns,
+            self.columns,
+            self.rows,
+            reasons,
+            self.examples,
+            self.notes,
+            self.sample,
+            self.attributes,
         )
 
     def refuse_if_mostly_bad(self) -> None:
         if not self.rows:
             raise FileError(f"{self.name} has no rows below its header.")
-        if 2 * (bad := self.rejected - self.reasons[ERASED]) > self.rows:
+        unwanted = sum(self.reasons[reason] for reason in (ERASED, ANONYMOUS, UNRATED))
+        if 2 * (bad := self.rejected - unwanted) > self.rows - unwanted:
             account = self.account()
+            blanks = 2 * self.reasons[NO_RATING] > bad
+            remedy = " If an empty cell means not rated, say so with --unrated ''." if blanks else ""
             raise FileError(
                 f"{self.name} is refused as a whole, since {bad:,} of its {self.rows:,} rows are bad:"
-                f" {'; '.join(account.rejections())}. It was read as {self.layout}, with {account.mapping()}."
+                f" {'; '.join(account.rejections())}. It was read as {self.layout}, with {account.mapping()}.{remedy}"
             )

@@ -1,8 +1,10 @@
 """Tables out to CSV or Parquet, a batch at a time. In CSV, users' text stays text in a spreadsheet."""
 
+import errno
 import gzip
 import io
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -70,8 +72,19 @@ def draft_of(path: Path) -> Iterator[Path]:
             draft = Path(folder, path.name)
             yield draft
             draft.replace(path)
-    except OSError as error:
-        raise AftertasteError(f"Cannot write {path}: {os.strerror(error.errno) if error.errno else error}.") from None
+    except (OSError, pl.exceptions.PolarsError) as error:
+        if not (cause := write_failure(error)):
+            raise
+        raise AftertasteError(f"Cannot write {path}: {cause}.") from None
+
+
+def write_failure(error: Exception) -> str | None:
+    """What the system refused, if it did. Polars has the error's number only in its text."""
+    quoted = re.search(r"\(os error (\d+)\)", str(error))
+    number = int(quoted[1]) if quoted else getattr(error, "errno", None)
+    if number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"the disk is full, or a limit on its use is reached ({os.strerror(number or 0)})"
+    return os.strerror(number) if number else str(error) if isinstance(error, OSError) else None
 
 
 def _write_csv(file: Any, batches: Iterable[pl.DataFrame], separator: str) -> int:

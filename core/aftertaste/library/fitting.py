@@ -1,17 +1,19 @@
 """From ratings in a data frame or a file to a model, by the same reader and the same training as the service's."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 from aftertaste.errors import AftertasteError
 from aftertaste.files.loading import Loaded, load_ratings
-from aftertaste.files.options import ImportOptions
+from aftertaste.files.options import ImportOptions, restate
+from aftertaste.files.parse.columns import parse_columns
 from aftertaste.files.parse.times import DateOrder
 from aftertaste.library.archive import Fitted
 from aftertaste.library.frames import Frames, kind_of
+from aftertaste.library.inputs import id_text, listed
 from aftertaste.library.recommender import Recommender
 from aftertaste.library.users import Users
 from aftertaste.model.data.categories import Categories
@@ -41,6 +43,11 @@ def fit(
     row_order: bool = False,
     encoding: str | None = None,
     sheet: str | None = None,
+    item_sheet: str | None = None,
+    unrated: float | str | None = None,
+    user: str | None = None,
+    anonymous: str | Sequence[str] | None = None,
+    category_separator: str | None = None,
     frames: Frames | None = None,
     progress: Callable[[str, float], None] | None = None,
 ) -> Recommender:
@@ -68,19 +75,23 @@ def fit(
         row_order=row_order,
         encoding=encoding,
         sheet=sheet,
+        item_sheet=item_sheet,
+        unrated=None if unrated is None else str(unrated),
+        user=None if user is None else id_text(user),
+        anonymous=None if anonymous is None else listed(anonymous),
+        category_separator=category_separator,
     )
     try:
         loaded = load_ratings(ratings, items, options)
     except AftertasteError as error:
-        if " --" in str(error):
-            error.add_note("In Python, options are arguments of fit: row_order=True, columns={'user': 'reviewer'}.")
+        error.args = (restate(str(error), _as_argument),)
         raise
     for what, tally in ("ratings", loaded.tally), ("items", loaded.item_tally):
         if tally and tally.rejected:
             reasons = "; ".join(f"{reason}: {count:,}" for reason, count in tally.reasons.items())
             warnings.warn(f"Left out {tally.rejected:,} row(s) of {what} ({reasons}).", stacklevel=2)
         for note in tally.notes if tally else ():
-            warnings.warn(note, stacklevel=2)
+            warnings.warn(restate(note, _as_argument), stacklevel=2)
 
     rows = History(loaded.item, loaded.rating.astype(np.float32), loaded.time)
     timelines = Timelines.of(loaded.user, *rows, len(loaded.user_ids), len(loaded.item_ids))
@@ -103,6 +114,12 @@ def fit(
     }
     catalogue = Catalogue.of(loaded.item_ids, names, loaded.hidden, categories, [{}] * len(names))
     return Recommender(Fitted(training.snapshot, outlook, catalogue, _users(loaded, rows), report), kind)
+
+
+def _as_argument(name: str, value: str | bool | None) -> str:
+    if isinstance(value, str) and name.endswith("columns"):
+        return f"{name}={parse_columns(value)!r}"
+    return f"{name}=" if value is None else f"{name}={value!r}"
 
 
 def _scale(given: tuple[float, float] | str | Scale | None) -> Scale | None:

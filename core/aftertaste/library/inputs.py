@@ -12,7 +12,8 @@ import polars as pl
 
 from aftertaste.errors import AftertasteError
 from aftertaste.files.formats.detect import open_table
-from aftertaste.files.parse.columns import RATING_ROLES, match_columns, vocabulary
+from aftertaste.files.parse.columns import match_columns
+from aftertaste.files.parse.roles import RATING_ROLES, vocabulary
 from aftertaste.files.parse.times import parse_times
 from aftertaste.model.data.ratings import History
 from aftertaste.model.data.scale import Scale

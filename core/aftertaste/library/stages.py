@@ -10,7 +10,7 @@ import polars as pl
 
 from aftertaste.charts.basic import heatmap
 from aftertaste.charts.page import Section, Table, render_page
-from aftertaste.files.events import EventLog, read_events
+from aftertaste.files.event_logs import EventLog, read_events
 from aftertaste.files.formats.table import ReadOptions
 from aftertaste.files.parse.times import DateOrder
 from aftertaste.model.stages.limits import SEARCHED_CLASSES, SEARCHED_STAGES

@@ -155,6 +155,15 @@ def day_of(time_column: str) -> str:
     return f"(({time_column} + {30_000 * DAY}) / {DAY} - 30000)"
 
 
+def _claim(connection: Connection, rows: Sequence[Row]) -> None:
+    """Sent through the API too, an event outlasts the undoing of its import."""
+    given, parameters = as_table(connection, _ROW, rows)
+    for table, which in (events, "true"), (shown, f"given.kind = {Kind.SHOWN:d}"):
+        same = " AND ".join(f"{table.name}.{key.name} = given.{key.name}" for key in table.primary_key)
+        statement = f"UPDATE {table.name} SET import_id = NULL FROM {given} WHERE {same} AND {which} AND import_id > 0"
+        driver(connection).execute(statement, parameters)
+
+
 def _unerased(
     connection: Connection, known: Mapping[str, Numbered], batch: Sequence[Event], arrived: int | None
 ) -> list[Event]:
@@ -171,6 +180,8 @@ def _store(
 ) -> Posted:
     rows = [(user_nums[e.user], item_nums[e.item], int(e.kind), e.time, e.placement, e.control) for e in kept]
     stored, owners = insert_events(connection, rows)
+    if stored < len(rows):
+        _claim(connection, rows)
     active = {row[0] for row in rows if row[2] != Kind.SHOWN}
     touch_events(connection, owners & active)
     touch_events(connection, owners - active, only_shown=True)

@@ -1,31 +1,60 @@
-"""A file's ratings and items into the store, all or nothing, while the service goes on writing.
+"""A file's ratings, items and events into the store, all or nothing, while the service goes on writing.
 
 Ids are numbered first, in short transactions; a bare number is invisible to readers. The rows are then compared with
-what is stored. On Postgres, new ratings go straight to their table, where nobody sees them yet. Everything else waits
+what is stored. On Postgres, new rows go straight to their tables, where nobody sees them yet. Everything else waits
 in a temporary table until the last step, the only one that holds the writers' lock.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
-from sqlalchemy import Column, Connection, Integer, Table, Text, case, cast, exists, func, or_, select, true, tuple_
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    Integer,
+    Table,
+    Text,
+    case,
+    cast,
+    exists,
+    func,
+    literal,
+    or_,
+    select,
+    true,
+    tuple_,
+)
 
 from aftertaste.model.data.scale import Scale
 from aftertaste.store.database import Database, upsert
 from aftertaste.store.erasures import erased_until
 from aftertaste.store.errors import Conflict
+from aftertaste.store.events import remove_shown
 from aftertaste.store.imports_copy import analyse, copy_into, settle, staging, start_writing, temporary
-from aftertaste.store.imports_items import ItemCounts, staged_items
-from aftertaste.store.numbering import among, reserve, same_rating, touch_users
-from aftertaste.store.schema import erasures, items, rating_details, rating_marks, ratings, users
+from aftertaste.store.imports_events import EventCounts, StagedEvents, staged_events
+from aftertaste.store.imports_ids import number_ids
+from aftertaste.store.imports_items import ItemCounts, StagedItems, staged_items
+from aftertaste.store.imports_order import placed_in_order
+from aftertaste.store.imports_undo import DETAILS, KEY, Import, imports_of, record_import, record_replaced
+from aftertaste.store.merges import follow_merges
+from aftertaste.store.numbering import among, lock_users, next_revision, same_rating, touch_users
+from aftertaste.store.schema import (
+    erasures,
+    events,
+    rating_details,
+    rating_marks,
+    ratings,
+    replaced_ratings,
+    shown,
+    shown_counts,
+    users,
+)
 from aftertaste.store.state import apply_scale, state_of
 
-_KEY = ("user_num", "item_num", "time")
-_DETAILS = ("aspects", "review", "helpful", "votes")
-_ROW = (*ratings.c, *(rating_details.c[name] for name in _DETAILS))
+_ROW = (*ratings.c[(*KEY, "rating")], *rating_details.c[DETAILS])
 
-_IDS_AT_ONCE = 50_000
 _ATTEMPTS = 3
 _WORTH_SETTLING = 1_000
 # Postgres' codes for a key that another transaction stored first, and for a deadlock.
@@ -37,16 +66,20 @@ _NEW, _CORRECTED, _PROTECTED = range(3)
 class Delivery:
     """What an import brings.
 
-    `items` has `item` (sorted ids) and the columns that `staged_items` asks for. Each call of `parts` starts the
-    ratings again: `user` and `item` as places in those lists, `time`, `rating`, and any of the stored details, sorted
-    by the first three. `erased` is the erasures that the rows were already checked against.
+    `items` has `item` (sorted ids) and the columns that `staged_items` asks for. Each call of `ratings` starts
+    them again: `user` and `item` as places in those lists, `time`, `rating`, and any of the stored details, sorted
+    by the first three. `events` likewise. `erased` is the erasures that the rows were already checked against.
     """
 
+    files: str
     users: pl.Series
     items: pl.DataFrame
-    parts: Callable[[], Iterable[pl.DataFrame]]
-    ratings: int
+    ratings: Callable[[], Iterable[pl.DataFrame]]
+    events: Callable[[], Iterable[pl.DataFrame]]
+    rows: int
     scale: Scale | None
+    widen: bool
+    row_order: bool
     erased: Mapping[str, int]
 
 
@@ -60,52 +93,38 @@ class Stored:
     protected: int = 0
     erased: int = 0
     items: ItemCounts = field(default_factory=ItemCounts)
+    events: EventCounts = field(default_factory=EventCounts)
+    import_id: int | None = None  # None if nothing changed
 
 
-def find_erased(database: Database, ids: Sequence[str]) -> dict[str, int]:
-    with database.read(long=True) as connection:
-        return erased_until(connection, ids)
+class _Overtaken(Exception):
+    """Another import, or an undo, has changed what the rows were compared with."""
 
 
 def store_delivery(
     database: Database, delivery: Delivery, *, overwrite: bool, dry_run: bool, progress: Callable[[float], None]
 ) -> Stored:
-    user_nums = _numbers(database, users, delivery.users, dry_run)
-    item_nums = _numbers(database, items, delivery.items["item"], dry_run)
+    user_nums = number_ids(database, "users", delivery.users, dry_run)
+    item_nums = number_ids(database, "items", delivery.items["item"], dry_run)
     for _ in range(_ATTEMPTS):
         try:
             with staging(database) as connection, temporary(connection, "pending", *_ROW) as pending:
                 load = _Load(connection, pending, delivery, user_nums, item_nums, overwrite, dry_run)
                 stored = load.run(progress)
+        except _Overtaken:
+            continue
         except Exception as error:
             causes = (error, error.__cause__, getattr(error.__cause__, "orig", None))
             if not any(getattr(cause, "sqlstate", None) in _COLLISIONS for cause in causes):
                 raise
         else:
-            if not dry_run and stored.new + stored.corrected + stored.items.added >= _WORTH_SETTLING:
+            if (
+                not dry_run
+                and stored.new + stored.corrected + stored.items.added + stored.events.new >= _WORTH_SETTLING
+            ):
                 settle(database)
             return stored
-    raise Conflict("The same ratings kept arriving through the API during the import. Nothing was stored: try again.")
-
-
-def _numbers(database: Database, table: Table, ids: pl.Series, dry_run: bool) -> pl.Series:
-    """The number of each of the sorted ids. A dry run gives out none, and leaves new ids null."""
-    num, id_ = table.c[0], table.c[1]
-    numbers = [pl.Series(dtype=pl.Int32)]
-    for some in ids.alias(id_.name).to_frame().iter_slices(_IDS_AT_ONCE):
-        with database.read(long=True) if dry_run else database.write(long=True) as connection:
-            wanted = some.to_series().to_list()
-            between = (id_ >= wanted[0]) & (id_ <= wanted[-1])
-            known = {}
-            if connection.scalar(select(exists().where(between))):
-                known = dict(iter(connection.execute(select(id_, num).where(among(connection, id_, wanted))).all()))
-            found = pl.Series(num.name, [known.get(each) for each in wanted], pl.Int32)
-            if not dry_run and (new := found.is_null()).any():
-                first = reserve(connection, "users" if table is users else "items", found.null_count())
-                found = found.fill_null((new.cum_sum() + first - 1).cast(pl.Int32))
-                copy_into(connection, table, some.with_columns(found, revision=0).filter(new))
-        numbers.append(found)
-    return pl.concat(numbers, rechunk=True)
+    raise Conflict("The same rows kept changing during the import. Nothing was stored: try again.")
 
 
 class _Load:
@@ -125,31 +144,58 @@ class _Load:
         self._direct = connection.dialect.name == "postgresql"
         self._stored = Stored()
         self._touched: set[int] = set()
+        self._earlier = imports_of(connection)
+        self._id = self._earlier[0].id + 1 if self._earlier else 1
 
     def run(self, progress: Callable[[float], None]) -> Stored:
-        connection, delivery = self._connection, self._delivery
-        done = 0
-        for part in delivery.parts():
-            self._add(part)
-            done += part.height
-            progress(done / delivery.ratings)
+        connection, delivery, stored = self._connection, self._delivery, self._stored
         catalogue = delivery.items.with_columns(item_num=self._item_nums)
-        with staged_items(connection, catalogue, self._overwrite) as staged:
-            if self._dry_run:
-                self._stored.items = staged.count()
-                return self._stored
-            analyse(connection, self._pending)
-            start_writing(connection)
-            self._set_scale()
-            self._apply_pending()
-            self._drop_newly_erased()
-            touch_users(connection, self._touched)
-            self._stored.items = staged.apply()
-        return self._stored
+        with staged_events(connection, self._id, self._overwrite) as staged:
+            done, stored.events = 0, staged.counts
+            for parts, add in (delivery.ratings, self._add), (delivery.events, staged.add):
+                for part in parts():
+                    user, item = self._user_nums.gather(part["user"]), self._item_nums.gather(part["item"])
+                    add(part.with_columns(user_num=user, item_num=item).select(*KEY, pl.exclude("user", "item", *KEY)))
+                    done += part.height
+                    progress(done / delivery.rows)
+            staged.compare()
+            with staged_items(connection, catalogue, self._overwrite) as listed:
+                if self._dry_run:
+                    stored.items = listed.count()
+                else:
+                    self._write(staged, listed)
+        return stored
 
-    def _add(self, part: pl.DataFrame) -> None:
-        numbers = {"user_num": self._user_nums.gather(part["user"]), "item_num": self._item_nums.gather(part["item"])}
-        rows = part.with_columns(**numbers).select(*_KEY, pl.exclude("user", "item", *_KEY))
+    def _write(self, staged: StagedEvents, listed: StagedItems) -> None:
+        connection, stored = self._connection, self._stored
+        analyse(connection, self._pending)
+        if self._direct:
+            staged.store()
+        start_writing(connection)
+        if imports_of(connection) != self._earlier:
+            raise _Overtaken
+        lock_users(connection, self._touched | staged.owners)
+        if not self._direct:
+            staged.store()
+        before = state_of(connection).scale
+        scale = self._set_scale(before)
+        self._apply_pending()
+        for num, until in self._newly_erased(staged.owners).items():
+            self._drop_erased(num, until)
+        staged.touch_owners()
+        touch_users(connection, self._touched)
+        stored.items = listed.apply(self._id)
+        follow_merges(connection, self._user_nums.to_list(), self._item_nums.to_list())
+        counts = stored.new + stored.corrected, stored.events.new, stored.items.added + stored.items.changed
+        if any(counts) or scale:
+            next_revision(connection)
+            scales = (str(each) if each and scale else None for each in (scale, before))
+            record_import(connection, Import(self._id, self._delivery.files, 0, None, *counts, *scales))
+            stored.import_id = self._id
+
+    def _add(self, rows: pl.DataFrame) -> None:
+        if self._delivery.row_order:
+            rows = placed_in_order(self._connection, rows)
         candidates = among(self._connection, users.c.user_num, rows["user_num"].drop_nulls().unique().to_list())
         known = self._connection.scalars(select(users.c.user_num).where(candidates, users.c.revision > 0)).all()
         # A user with no revision has no ratings to compare with.
@@ -167,8 +213,8 @@ class _Load:
         if not (new["user_num"].is_sorted() and self._item_nums.is_sorted()):
             new = new.sort("user_num", "item_num", maintain_order=True)
         if self._direct:
-            copy_into(self._connection, ratings, new.select(*_KEY, "rating"))
-            if details := [name for name in _DETAILS if name in new.columns]:
+            copy_into(self._connection, ratings, new.select(*KEY, "rating", import_id=self._id))
+            if details := [name for name in DETAILS if name in new.columns]:
                 detailed = new.filter(pl.any_horizontal(pl.col(details).is_not_null()))
                 copy_into(self._connection, rating_details, detailed.drop("rating"))
         else:
@@ -185,7 +231,7 @@ class _Load:
             analyse(self._connection, staged)
             joined = staged.outerjoin(ratings, same_rating(ratings, staged))
             differences = [staged.c.rating.is_distinct_from(ratings.c.rating)]
-            if details := [staged.c[name] for name in _DETAILS if name in rows.columns]:
+            if details := [staged.c[name] for name in DETAILS if name in rows.columns]:
                 joined = joined.outerjoin(rating_details, same_rating(rating_details, staged))
                 differences += [new.is_not(None) & new.is_distinct_from(rating_details.c[new.name]) for new in details]
             marked = exists().where(same_rating(rating_marks, staged))
@@ -198,49 +244,66 @@ class _Load:
                 kinds[each] = pl.Series([places]).str.split(",").explode().cast(pl.UInt32).sort()
         return kinds
 
-    def _set_scale(self) -> None:
-        current, scale = state_of(self._connection).scale, self._delivery.scale
-        if scale and current is None:
-            apply_scale(self._connection, scale)
-        elif scale and current and not (scale.low in current and scale.high in current):
+    def _set_scale(self, current: Scale | None) -> Scale | None:
+        """Returns the scale, if this changed it."""
+        scale = self._delivery.scale
+        if scale is None or (current and scale.low in current and scale.high in current):
+            return None
+        if current and not (self._delivery.widen and current.low in scale and current.high in scale):
             raise Conflict(f"The deployment's scale became {current} during the import. Nothing was stored: try again.")
+        apply_scale(self._connection, scale)
+        return scale
 
     def _apply_pending(self) -> None:
         connection, pending = self._connection, self._pending
-        if connection.scalar(select(exists(rating_marks.select()))):
-            if self._overwrite:
-                connection.execute(rating_marks.delete().where(tuple_(*rating_marks.c).in_(select(*pending.c[_KEY]))))
-            else:
-                # Corrected or deleted through the API since the rows were compared.
-                late = connection.execute(pending.delete().where(exists().where(same_rating(rating_marks, pending))))
-                self._recount(late.rowcount)
-                self._stored.protected += late.rowcount
-        insert = upsert(connection, ratings).from_select(
-            ratings.c.keys(), select(*pending.c[(*_KEY, "rating")]).where(true())
-        )
-        connection.execute(insert.on_conflict_do_update(index_elements=_KEY, set_={"rating": insert.excluded.rating}))
-        detailed = select(*pending.c[(*_KEY, *_DETAILS)]).where(
-            or_(*(pending.c[name].is_not(None) for name in _DETAILS))
-        )
-        insert = upsert(connection, rating_details).from_select([*_KEY, *_DETAILS], detailed)
-        merged = {name: func.coalesce(insert.excluded[name], rating_details.c[name]) for name in _DETAILS}
-        connection.execute(insert.on_conflict_do_update(index_elements=_KEY, set_=merged))
+        marks = connection.scalar(select(exists(rating_marks.select())))
+        if marks and not self._overwrite:
+            # Corrected or deleted through the API since the rows were compared.
+            late = connection.execute(pending.delete().where(exists().where(same_rating(rating_marks, pending))))
+            self._recount(late.rowcount)
+            self._stored.protected += late.rowcount
+        record_replaced(connection, pending, self._id)
+        if marks and self._overwrite:
+            connection.execute(rating_marks.delete().where(tuple_(*rating_marks.c).in_(select(*pending.c[KEY]))))
+        rows = select(*pending.c[(*KEY, "rating")], literal(self._id)).where(true())
+        insert = upsert(connection, ratings).from_select([*KEY, "rating", "import_id"], rows)
+        values = {"rating": insert.excluded.rating, "import_id": self._id}
+        connection.execute(insert.on_conflict_do_update(index_elements=KEY, set_=values))
+        detailed = select(*pending.c[(*KEY, *DETAILS)]).where(or_(*(pending.c[name].is_not(None) for name in DETAILS)))
+        insert = upsert(connection, rating_details).from_select([*KEY, *DETAILS], detailed)
+        merged = {name: func.coalesce(insert.excluded[name], rating_details.c[name]) for name in DETAILS}
+        connection.execute(insert.on_conflict_do_update(index_elements=KEY, set_=merged))
 
-    def _drop_newly_erased(self) -> None:
+    def _newly_erased(self, with_events: set[int]) -> dict[int, int | None]:
+        """Users erased since the rows were checked. One who has written since then has a time up to which rows go."""
         connection, delivery = self._connection, self._delivery
-        if not self._touched or not connection.scalar(select(exists(erasures.select()))):
-            return
+        if not (self._touched or with_events) or not connection.scalar(select(exists(erasures.select()))):
+            return {}
+        found: dict[int, int | None] = {}
         for user, until in erased_until(connection, delivery.users).items():
             if delivery.erased.get(user) != until:
                 num = self._user_nums[delivery.users.search_sorted(user)]
-                # Erased before being numbered, they may have posted since; those ratings are not the import's.
-                kept = connection.scalar(select(exists().where(users.c.user_num == num, users.c.revision > 0)))
-                for table in (rating_details, ratings):
-                    theirs = table.delete().where(table.c.user_num == num, table.c.time <= until if kept else true())
-                    dropped = connection.execute(theirs).rowcount
-                connection.execute(users.delete().where(users.c.user_num == num, users.c.revision == 0))
-                self._recount(dropped)
-                self._stored.erased += dropped
+                returned = connection.scalar(select(exists().where(users.c.user_num == num, users.c.revision > 0)))
+                found[num] = until if returned else None
+        return found
+
+    def _drop_erased(self, num: int, until: int | None) -> None:
+        connection, counts = self._connection, self._stored.events
+
+        def theirs(table: Table) -> ColumnElement[bool]:
+            return (table.c.user_num == num) & (true() if until is None else table.c.time <= until)
+
+        for table in rating_details, replaced_ratings:
+            connection.execute(table.delete().where(theirs(table)))
+        dropped = connection.execute(ratings.delete().where(theirs(ratings))).rowcount
+        self._recount(dropped)
+        self._stored.erased += dropped
+        dropped = connection.execute(events.delete().where(theirs(events))).rowcount
+        dropped += len(remove_shown(connection, theirs(shown)))
+        counts.new, counts.erased = counts.new - dropped, counts.erased + dropped
+        if until is None:
+            for table in shown_counts, users:
+                connection.execute(table.delete().where(table.c.user_num == num))
 
     def _recount(self, dropped: int) -> None:
         corrected = min(dropped, self._stored.corrected)

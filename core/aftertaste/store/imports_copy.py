@@ -85,6 +85,8 @@ def settle(database: Database) -> None:
         raw.autocommit = True
         try:
             # Vacuuming marks pages as visible to all, which lets the key alone answer a user's history.
-            raw.execute("VACUUM (ANALYZE, SKIP_LOCKED, TRUNCATE false) ratings, rating_details, users, items")
+            raw.execute(
+                "VACUUM (ANALYZE, SKIP_LOCKED, TRUNCATE false) ratings, rating_details, events, shown, users, items"
+            )
         finally:
             raw.autocommit = False

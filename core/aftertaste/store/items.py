@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from aftertaste.errors import AftertasteError
 from aftertaste.store.database import Database
-from aftertaste.store.numbering import among, item_number, next_catalogue_revision, number_items
+from aftertaste.store.numbering import WITHDRAWN, among, item_number, next_catalogue_revision, number_items
 from aftertaste.store.rows import put_rows
 from aftertaste.store.schema import CATEGORY_SEPARATOR, counters, items
 from aftertaste.store.state import state_of
@@ -91,9 +91,10 @@ def forget_item(connection: Connection, which: ColumnElement[bool], merged_into:
 
 def list_rated_items(connection: Connection, nums: Collection[int]) -> None:
     """Add to the catalogue those of these items that so far have only a number."""
-    unlisted = among(connection, items.c.item_num, nums) & (items.c.revision == 0)
+    unlisted = among(connection, items.c.item_num, nums) & ((items.c.revision == 0) | WITHDRAWN)
     if nums and connection.execute(select(items.c.item_num).where(unlisted).limit(1)).first():
-        connection.execute(items.update().where(unlisted).values(revision=next_catalogue_revision(connection)))
+        revision = next_catalogue_revision(connection)
+        connection.execute(items.update().where(unlisted).values(revision=revision, deleted=False))
 
 
 def get_item(database: Database, item: str) -> Item | None:

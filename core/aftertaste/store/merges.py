@@ -18,11 +18,21 @@ from aftertaste.store.numbering import (
     next_revision,
     number_users,
 )
-from aftertaste.store.schema import events, items, rating_details, rating_marks, ratings, shown, shown_counts, users
+from aftertaste.store.schema import (
+    events,
+    items,
+    rating_details,
+    rating_marks,
+    ratings,
+    replaced_ratings,
+    shown,
+    shown_counts,
+    users,
+)
 from aftertaste.store.users import forget_levels
 from aftertaste.values import DAY, MAX_ATTRIBUTES
 
-_TABLES = (rating_details, rating_marks, ratings, events, shown)
+_TABLES = (rating_details, rating_marks, ratings, replaced_ratings, events, shown)
 
 
 class Merged(NamedTuple):
@@ -145,6 +155,15 @@ def _move(connection: Connection, column: str, source: int, target: int, owners:
         same = (other.c[key.name] == (target if key.name == column else key) for key in table.primary_key)
         return select(other).where(and_(*same)).exists()
 
+    # A row that both had outlasts the undoing of an import, unless that import brought both.
+    for table in (ratings, events, shown):
+        twin = table.alias()
+        same = (twin.c[key.name] == (source if key.name == column else key) for key in table.primary_key)
+        elsewhere = select(twin).where(*same, twin.c.import_id.is_distinct_from(table.c.import_id)).exists()
+        kept = (table.c[column] == target) & among(
+            connection, table.c.user_num, [*owners, target] if column == "user_num" else owners
+        )
+        connection.execute(table.update().where(kept, table.c.import_id.is_not(None), elsewhere).values(import_id=None))
     moved = {}
     for table in _TABLES:
         theirs = (table.c[column] == source) & among(connection, table.c.user_num, owners)

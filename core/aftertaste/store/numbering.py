@@ -27,6 +27,9 @@ from aftertaste.store.schema import counters, items, state, users
 
 type RatingKey = tuple[int, int, int]  # user number, item number, time
 
+# Added by an import that was undone. Such an item joins the catalogue again as a new one does.
+WITHDRAWN = items.c.deleted & ~items.c.edited
+
 _ACCOUNTS = users.alias()
 _MERGE_LOCK = 0x6D657267  # any number that other users of the same database are unlikely to pick
 
@@ -111,7 +114,7 @@ def find_users(connection: Connection, ids: Collection[str]) -> dict[str, Number
 def listed_items(connection: Connection, ids: Collection[str]) -> dict[str, int]:
     """The numbers of those that have joined the catalogue."""
     query = select(items.c.item_id, standing_for(items)).where(among(connection, items.c.item_id, ids))
-    return dict(iter(connection.execute(query.where(items.c.revision > 0))))
+    return dict(iter(connection.execute(query.where(items.c.revision > 0, ~WITHDRAWN))))
 
 
 def hold_off_merges(connection: Connection) -> None:

@@ -16,6 +16,7 @@ from aftertaste.store.errors import InvalidRating
 from aftertaste.store.items import list_rated_items
 from aftertaste.store.numbering import (
     RatingKey,
+    among,
     among_keys,
     find_users,
     item_number,
@@ -83,6 +84,10 @@ def post_ratings(database: Database, batch: Sequence[Rating], arrived: int | Non
         _write(connection, schema.ratings, ("rating",), changed)
         _write(connection, rating_details, _DETAILS, changed)
         _mark(connection, corrected)
+        if before:
+            # Sent through the API too, a rating outlasts the undoing of its import.
+            imported = among_keys(connection, schema.ratings, before) & schema.ratings.c.import_id.is_not(None)
+            connection.execute(schema.ratings.update().where(imported).values(import_id=None))
         list_rated_items(connection, {item for _, item, _ in changed})
         touch_users(connection, {user for user, _, _ in changed})
     return Posted(len(changed) - len(corrected), len(corrected), len(ratings) - len(changed), len(batch) - len(ratings))
@@ -128,6 +133,9 @@ def delete_ratings(database: Database, user: str, item: str, time: int | None = 
         keys = [(row[0], row[1], row[2]) for row in connection.execute(deletion.returning(*schema.ratings.primary_key))]
         if keys:
             connection.execute(rating_details.delete().where(among_keys(connection, rating_details, keys)))
+            replaced = schema.replaced_ratings.c
+            earlier = (replaced.item_num == keys[0][1]) & among(connection, replaced.time, [key[2] for key in keys])
+            connection.execute(schema.replaced_ratings.delete().where(replaced.user_num == keys[0][0], earlier))
             _mark(connection, keys)
             touch_users(connection, [keys[0][0]])
     return len(keys)

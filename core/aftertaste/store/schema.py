@@ -24,7 +24,7 @@ from sqlalchemy import (
     text,
 )
 
-HEAD = "0003"  # the newest migration
+HEAD = "0004"  # the newest migration
 CATEGORY_SEPARATOR = "|"
 LARGEST_NUMBER = 2**31 - 1  # of a user, an item, a run or a model
 
@@ -121,6 +121,7 @@ ratings = Table(
     Column("item_num", Integer),
     Column("time", BigInteger),
     Column("rating", Double, nullable=False),
+    Column("import_id", Integer),  # null if it was posted
     PrimaryKeyConstraint("user_num", "item_num", "time", postgresql_include=["rating"]),
     sqlite_with_rowid=False,
 )
@@ -189,6 +190,42 @@ erasures = Table(
     Column("time", BigInteger, nullable=False),
     Column("erased_at", BigInteger),
     Column("times_ahead", Text),  # a JSON list: see `Erasure`
+)
+
+# The latest few, for undoing. `scale` is there if the import set it.
+imports = Table(
+    "imports",
+    metadata,
+    _number("id"),
+    Column("files", Text, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("undone_at", BigInteger),
+    *(Column(name, BigInteger, nullable=False) for name in ("ratings", "events", "items")),
+    Column("scale", Text),
+    Column("scale_before", Text),
+)
+
+# As each was before the import `replaced_by`. One that had been deleted has only its mark.
+replaced_ratings = Table(
+    "replaced_ratings",
+    metadata,
+    *_rating_key(),
+    _number("replaced_by"),
+    Column("rating", Double),
+    Column("import_id", Integer),
+    *(Column(name, rating_details.c[name].type) for name in ("aspects", "review", "helpful", "votes")),
+    _flag("marked"),
+)
+
+# An item's fields as JSON objects, around the import `replaced_by`. Both are null if that added the item.
+replaced_items = Table(
+    "replaced_items",
+    metadata,
+    _number("replaced_by"),
+    _number("item_num"),
+    Column("before", Text),
+    Column("after", Text),
+    sqlite_with_rowid=False,
 )
 
 keys = Table(

@@ -20,6 +20,7 @@ from aftertaste.store.schema import (
     rating_details,
     rating_marks,
     ratings,
+    replaced_ratings,
     shown,
     shown_counts,
     state,
@@ -163,7 +164,7 @@ def erase_user(database: Database, user: str) -> int:
                 gone = connection.scalars(table.delete().where(table.c.user_num == num).returning(table.c.time)).all()
                 times += gone
                 removed += len(gone) * (table is not rating_marks)
-            for table in (rating_details, shown_counts):
+            for table in (rating_details, replaced_ratings, shown_counts):
                 connection.execute(table.delete().where(table.c.user_num == num))
             forget_levels(connection, num)
             next_revision(connection)

@@ -9,12 +9,13 @@ from typing import Any
 import polars as pl
 
 from aftertaste.errors import AftertasteError
-from aftertaste.files.parse.columns import EXPORTED_ITEMS, EXPORTED_RATINGS
+from aftertaste.files.parse.roles import EXPORTED_ITEMS, EXPORTED_RATINGS
 from aftertaste.model.data.events import NO_EVENTS
 from aftertaste.model.data.ratings import History
 from aftertaste.store.database import Database
 from aftertaste.store.exports import stream_ratings
-from aftertaste.store.items import changed_items
+from aftertaste.store.imports_items import withdrawn_items
+from aftertaste.store.items import changed_items, join_attributes
 from aftertaste.store.records import NO_SHOWINGS, Asked, Record, read_records
 from aftertaste.store.state import read_state
 from aftertaste.store.tokens import DEFAULT_PLACEMENT, Origin, check_placement, in_control_group, sign, signing_key
@@ -39,7 +40,7 @@ _RATINGS = pl.Schema(
         strict=True,
     )
 )
-_ITEMS = pl.Schema(zip(EXPORTED_ITEMS, [pl.String, pl.String, pl.String, pl.Boolean], strict=True))
+_ITEMS = pl.Schema(zip(EXPORTED_ITEMS, [pl.String, pl.String, pl.String, pl.Boolean, pl.String], strict=True))
 _LEVELS = pl.Schema(
     {"user": pl.String, "level": pl.Int32, "confidence": pl.Float64, "ratings": pl.Int32, "model_version": pl.Int32}
 )
@@ -82,8 +83,12 @@ def items_table(database: Database) -> pl.DataFrame:
         joined = "|".join(categories)
         return json.dumps(categories) if joined.startswith("[") else joined or None
 
-    items = changed_items(database).items
-    rows = [(item.id, item.name, cell(item.categories), item.hidden or item.deleted) for item in items]
+    withdrawn = withdrawn_items(database)
+    rows = [
+        (item.id, item.name, cell(item.categories), item.hidden or item.deleted, join_attributes(item.attributes))
+        for item in changed_items(database).items
+        if item.merged_into is None and item.num not in withdrawn
+    ]
     return pl.DataFrame(rows, _ITEMS, orient="row").sort("item")
 
 

@@ -6,6 +6,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import quote
 
 from fastapi import Query, Request, Response
 from pydantic import Field
@@ -17,8 +18,10 @@ from aftertaste_service.http.inputs import Params, Text
 from aftertaste_service.http.problems import MEDIA_TYPE, Problem, unavailable
 from aftertaste_service.http.replies import example
 from aftertaste_service.http.routing import CurrentVisit, api_router
-lazy from aftertaste.files.options import ImportOptions
-lazy from aftertaste.files.parse.columns import ColumnsError, parse_columns
+lazy from aftertaste.files.formats.table import FileError, NoRoom
+lazy from aftertaste.files.options import ImportOptions, restate
+lazy from aftertaste.files.parse.columns import parse_columns
+lazy from aftertaste.files.parse.doubts import ColumnsError
 lazy from aftertaste.transfer.importing import import_files
 
 UPLOAD_BYTES = 8 * 2**30
@@ -29,20 +32,27 @@ _FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "bi
 
 
 class UploadParams(Params):
-    kind: Literal["ratings", "items"] = "ratings"
+    kind: Literal["ratings", "items", "events"] = "ratings"
     dry_run: bool = Field(False, description="Reply as if importing, and store nothing.")
     overwrite: bool = Field(False, description="Also undo corrections and deletions that were made through the API.")
     name: Text = Field("the upload", description="What the reply calls the file.")
     columns: Text | None = Field(None, description="Any that are not recognised, such as `user=usr,item=2`.")
     scale: Text | None = Field(None, description="The file's scale, such as `1:5`.")
-    dates: Literal["day-first", "month-first", "year-first"] | None = None
+    dates: Literal["day-first", "month-first", "year-first", "unix"] | None = None
     row_order: bool = Field(False, description="The file has no times, and its rows are in time order.")
     encoding: Text | None = None
     sheet: Text | None = None
+    widen: bool = Field(False, description="Widen the deployment's scale to hold the file's.")
+    unrated: Text | None = Field(None, description="The rating that means not rated. Its rows are left out.")
+    user: Text | None = Field(None, description="Whose rows these are, in a file with no user column.")
+    anonymous: list[Text] = Field([], description="A user that stands for many. Its rows are left out.")
+    category_separator: Text | None = Field(None, description="`|` keeps commas in categories' names.")
+    event_kind: Text | None = Field(None, description="The kind of every event, in a file with no such column.")
 
 
 @example(
     dry_run=False,
+    import_id=3,
     imported=71_160,
     corrected=0,
     repeated=0,
@@ -59,6 +69,10 @@ class UploadParams(Params):
     items_added=11_691,
     items_changed=0,
     items_protected=0,
+    events_imported=0,
+    events_repeated=0,
+    events_protected=0,
+    events_rejected=0,
     ratings_file={
         "name": "ratings.csv",
         "layout": "text separated by commas",
@@ -68,8 +82,11 @@ class UploadParams(Params):
         "reasons": {"the rating is outside the scale 1:5": 1},
         "examples": [{"line": 72, "reason": "the rating is outside the scale 1:5", "value": "999"}],
         "notes": [],
+        "sample": [{"user": "621888", "item": "123217", "time": "2014-09-04T00:00:00Z", "rating": 3.64}],
+        "attributes": {},
     },
     items_file=None,
+    events_file=None,
 )
 @dataclass(frozen=True)
 class Imported(Summary):
@@ -95,7 +112,7 @@ async def import_file(
                     file.write(chunk)
             async with request.app.state.importing:
                 return await asyncio.to_thread(_import, visit.state.store, path, params, scale)
-    except OSError:
+    except OSError, NoRoom:
         raise unavailable("The server has no room for the upload. Set its TMPDIR to a writable folder.") from None
 
 
@@ -104,18 +121,30 @@ def _import(database: Database, path: Path, params: UploadParams, scale: Scale |
     options = ImportOptions(
         columns=columns,
         item_columns=columns,
+        event_columns=columns,
         scale=scale,
-        sheet=params.sheet,
         item_sheet=params.sheet,
-        **params.model_dump(include={"dates", "row_order", "encoding"}),
+        event_sheet=params.sheet,
+        anonymous=params.anonymous or None,
+        **params.model_dump(exclude={"kind", "dry_run", "overwrite", "name", "columns", "scale", "anonymous"}),
     )
-    ratings, items = (path, None) if params.kind == "ratings" else (None, path)
+    ratings, items, events = (path if kind == params.kind else None for kind in ("ratings", "items", "events"))
+    settings = params.model_dump(include={"overwrite", "dry_run", "name"})
     try:
-        summary = import_files(
-            database, ratings, items, options, overwrite=params.overwrite, dry_run=params.dry_run, name=params.name
-        )
-    except ColumnsError as error:
+        summary = import_files(database, ratings, items, options, events=events, **settings)
+    except FileError as error:
+        problem = json.loads(bytes(Problem(422, restate(str(error), _as_parameter)).response().body))
         # So that a page can offer the columns to choose from.
-        problem = json.loads(bytes(Problem(422, str(error)).response().body))
-        return Response(json.dumps(problem | {"columns": error.columns}), 422, media_type=MEDIA_TYPE)
+        found = {"columns": error.columns} if isinstance(error, ColumnsError) else {}
+        return Response(json.dumps(problem | found), 422, media_type=MEDIA_TYPE)
+    for file in filter(None, (summary.ratings_file, summary.items_file, summary.events_file)):
+        file.notes[:] = [restate(note, _as_parameter) for note in file.notes]
     return Imported(**vars(summary))
+
+
+def _as_parameter(name: str, value: str | bool | None) -> str:
+    if name in ("items", "events"):
+        return f"kind={name}"
+    if name != "event_kind":
+        name = name.removeprefix("item_").removeprefix("event_")
+    return name if value is None else f"{name}={'true' if value is True else quote(str(value), safe='=,:')}"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from aftertaste.files.formats.delimited import read_delimited
+from aftertaste.files.formats.packing import packing_of
 from aftertaste.files.formats.records import read_records
 from aftertaste.files.formats.source import Source, Text, open_source
 from aftertaste.files.formats.table import FileError, ReadOptions, Table, plain_name
@@ -16,17 +17,15 @@ _OTHER_FORMATS = frozendict(
     {
         b"\xd0\xcf\x11\xe0": "an old or password-protected Office file",
         b"%PDF-": "a PDF",
-        b"BZh9": "packed with bzip2",
-        b"\xfd7zXZ": "packed with xz",
-        b"\x28\xb5\x2f\xfd": "packed with zstd",
-        b"\x1f\x8b": "gzipped twice",
+        b"7z\xbc\xaf": "a 7-Zip archive",
+        b"Rar!\x1a": "a RAR archive",
         b"SQLite format": "a SQLite database",
         b"<?xml": "XML",
         b"<!DOCTYPE": "a web page",
         b"<html": "a web page",
     }
 )
-_FORMATS = "CSV, TSV, JSON, JSON Lines, xlsx or Parquet, plain or gzipped"
+_FORMATS = "CSV, TSV, JSON, JSON Lines, xlsx or Parquet, plain or packed with gzip, zip, zstd, bzip2 or xz"
 
 
 @contextmanager
@@ -36,7 +35,7 @@ def open_table(
     options: ReadOptions | None = None,
     *,
     name: str | None = None,
-    list_names: str = "ratings|reviews|events|data",
+    list_names: str = "ratings|reviews|events|data|results",
     progress: Callable[[float], None] = lambda fraction: None,
 ) -> Iterator[Table]:
     """`source` is a path, "-" for standard input, or a data frame. `names` are column names to look for."""
@@ -54,6 +53,10 @@ def _read(source: Source, known: Collection[str], list_names: str) -> Table:
         return read_parquet(source)
     if start.startswith(b"PK\x03\x04"):
         return read_workbook(source, known)
+    if packing_of(start):
+        raise FileError(f"{source.name} is packed twice. Unpack it once.")
+    if source.head(262).endswith(b"\0ustar"):
+        raise FileError(f"{source.name} is a tar archive. Unpack the file wanted.")
     for signature, what in _OTHER_FORMATS.items():
         if start.startswith(signature):
             raise FileError(f"{source.name} is {what}. Save it as {_FORMATS}.")
@@ -64,5 +67,5 @@ def _read(source: Source, known: Collection[str], list_names: str) -> Table:
         raise FileError(f"{source.name} is not text. Save it as {_FORMATS}, or name its encoding with --encoding.")
     table = read_records(text, head, list_names) or read_delimited(text, head, known)
     if not text.encoding.lower().startswith("utf") and not source.options.encoding:
-        table.notes.append(f"Read {source.name} as {text.encoding}. If accents look wrong, use --encoding.")
+        table.layout += f", in {text.encoding}"
     return table

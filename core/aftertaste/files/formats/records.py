@@ -35,6 +35,10 @@ _FREE_TEXT = re.compile(r"(?i)text|summary|review$|comment|notes|description")
 _PREAMBLE = re.compile(r"(?:\s|(?:#|//)[^\r\n]*+)*+")
 _LIST_OF_OBJECTS = r'"(%s)"\s*:\s*\[(?=\s*\{)'
 _BETWEEN = re.compile(r"[\s,]*")
+# As MongoDB, DynamoDB and Firestore write them.
+_TYPE_NAME = re.compile(r"\$\w+|S|N|SS|NS|BOOL|NULL|M|(?:string|integer|double|boolean|timestamp|reference|null)Value")
+# DynamoDB, Django and Elasticsearch keep each record's fields under one key.
+_ENVELOPES = ("Item", "fields", "_source")
 _HALF_PAIR = re.compile("[\ud800-\udfff]")
 _NOT_A_RECORD = "not a JSON or Python record"
 _UNPARSABLE = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
@@ -109,10 +113,12 @@ def _flat(record: object, prefix: str = "", depth: int = 0) -> dict[str, str]:
     fields: dict[str, str] = {}
     for key, value in record.items():
         name = f"{prefix}{key}"
+        if isinstance(value, dict):
+            value = _unwrapped(value)
         if isinstance(value, str):
             fields[name] = value
         elif isinstance(value, dict):
-            fields |= _flat(value, f"{name}/", depth + 1)
+            fields |= _flat(value, "" if name in _ENVELOPES else f"{name}/", depth + 1)
         elif isinstance(value, list | tuple):
             fields[name] = json.dumps(value)
         elif isinstance(value, bytes):
@@ -120,6 +126,22 @@ def _flat(record: object, prefix: str = "", depth: int = 0) -> dict[str, str]:
         else:
             fields[name] = "" if value is None else str(value)
     return fields
+
+
+def _unwrapped(value: object) -> object:
+    """Databases export a value inside an object that names its type."""
+    while isinstance(value, dict):
+        keys = {str(key).lstrip("_"): key for key in value}
+        if "seconds" in keys and keys.keys() <= {"seconds", "nanoseconds", "nanos"}:
+            nanoseconds = value.get(keys.get("nanoseconds") or keys.get("nanos"), 0)
+            return f"{value[keys['seconds']]}.{nanoseconds!s:0>9}"
+        if "__type" in value or "$ref" in value:
+            value = value.get("iso") or value.get("objectId") or value.get("$id")
+        elif len(value) == 1 and _TYPE_NAME.fullmatch(kind := next(iter(keys))):
+            value = None if kind == "NULL" else value[keys[kind]]
+        else:
+            break
+    return value
 
 
 def _checked(record: object, source: str) -> dict[str, str] | str:

@@ -1,25 +1,23 @@
 """A path or standard input as unpacked bytes, and as text in runs of whole lines."""
 
-import gzip
+import codecs
 import io
 import re
 import sys
-import tempfile
-import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
-import chardet
-
+from aftertaste.files.formats.encoding import encoding_of
+from aftertaste.files.formats.packing import Bytes, packing_of, unpacked
 from aftertaste.files.formats.table import (
     BATCH_CHARACTERS,
     MAX_LINE_LENGTH,
     FileError,
     ReadOptions,
-    cut_short,
+    no_room,
+    scratch_folder,
     too_long,
 )
 
@@ -27,7 +25,6 @@ from aftertaste.files.formats.table import (
 MAX_PACKING_RATIO = 200
 ALWAYS_UNPACKED = 64 * 2**20
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 # A sample that was copied from a page, with its code fence.
 _FENCED = re.compile(r"```\w*(\r?\n.*\n)```\s*", re.DOTALL)
 _BLOCK = 2**17
@@ -56,16 +53,21 @@ class Source:
 def open_source(
     path: Path | str, name: str, options: ReadOptions, progress: Callable[[float], None]
 ) -> Iterator[Source]:
-    """Pipes and gzip are copied to a temporary file, so a damaged one is refused before any row is read."""
+    """Pipes and packed files are copied to a temporary file, so a damaged one is refused before any row is read."""
     with ExitStack() as stack:
         source = Source(name, Path(path), options, progress)
 
-        def copy(stream: IO[bytes] | gzip.GzipFile, packed: int) -> Source:
-            target = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="aftertaste-")), "input")
-            with target.open("wb") as file:
-                while block := stream.read(_BLOCK):
-                    source.check_unpacked(file.tell() + len(block), packed)
-                    file.write(block)
+        def copy(stream: Bytes, packed: int) -> Source:
+            target = stack.enter_context(scratch_folder()) / "input"
+            size = 0
+            with no_room():
+                file = stack.enter_context(target.open("wb", buffering=0))
+            while block := stream.read(_BLOCK):
+                source.check_unpacked(size := size + len(block), packed)
+                with no_room():
+                    while block:
+                        block = block[file.write(block) :]
+            file.close()
             return Source(name, target, options, progress)
 
         try:
@@ -76,13 +78,9 @@ def open_source(
                     source = copy(pipe, options.max_bytes)
             size = source.path.stat().st_size
             source.check_unpacked(size, size)
-            if source.head(2) == b"\x1f\x8b":
-                with gzip.open(source.path) as packed:
-                    source = copy(packed, size)
-        except EOFError:
-            raise cut_short(name, "its gzip stream has no end") from None
-        except (gzip.BadGzipFile, zlib.error) as error:
-            raise FileError(f"{name} is a damaged gzip file: {error}.") from None
+            if kind := packing_of(source.head(16)):
+                with unpacked(source.path, name, kind) as inside:
+                    source = copy(inside, size) if inside else source
         except OSError as error:
             raise FileError(f"Cannot read {name}: {error.strerror}.") from None
         yield source
@@ -93,7 +91,7 @@ class Text:
 
     def __init__(self, source: Source) -> None:
         self.source, self.name = source, source.name
-        self.encoding = source.options.encoding or _encoding_of(source.path)
+        self.encoding = source.options.encoding or encoding_of(source.path, source.name)
 
     def blocks(self) -> Generator[str]:
         size = max(self.source.path.stat().st_size, 1)
@@ -108,7 +106,8 @@ class Text:
                     block = file.read(BATCH_CHARACTERS)
         except UnicodeError:
             raise FileError(
-                f"{self.name} is not all {self.encoding} text. Save it as UTF-8, or name its encoding with --encoding."
+                f"Line {self._undecodable_line():,} of {self.name} is not {self.encoding} text. Correct that line,"
+                " or name the whole file's encoding with --encoding."
             ) from None
         except LookupError:
             raise FileError(f"There is no text encoding called {self.encoding!r}.") from None
@@ -128,6 +127,18 @@ class Text:
         if rest:
             yield line, rest
 
+    def _undecodable_line(self) -> int:
+        decoder, line = codecs.getincrementaldecoder(self.encoding)(), 1
+        with self.source.path.open("rb") as file:
+            try:
+                while block := file.read(_BLOCK) + file.readline(_BLOCK):
+                    line += count_lines(decoder.decode(block))
+            except UnicodeDecodeError as error:
+                line += count_lines(error.object[: error.start].decode(self.encoding, "ignore"))
+            except UnicodeError:  # UTF-16 with no byte-order mark
+                pass
+        return line
+
     def _check_lengths(self, text: str, line: int) -> None:
         start = 0
         while (stop := start + MAX_LINE_LENGTH + 1) <= len(text):
@@ -142,11 +153,3 @@ def unix_lines(text: str) -> str:
 
 def count_lines(text: str) -> int:
     return unix_lines(text).count("\n")
-
-
-def _encoding_of(path: Path) -> str:
-    with path.open("rb") as file:
-        # ASCII says nothing about the encoding, and the first accent may be far down.
-        telling = (block for block in iter(lambda: file.read(_BLOCK), b"") if not block.isascii() or b"\n\0" in block)
-        sample = next(telling, b"") + file.read(4)
-    return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"

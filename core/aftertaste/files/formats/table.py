@@ -1,12 +1,16 @@
 """What every reader gives: named columns of text, in batches, with each row's place in the file."""
 
 import re
+import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import polars as pl
 
 from aftertaste.errors import AftertasteError
+from aftertaste.files.writing import write_failure
 
 LINE = "\0line"
 FAULT = "\0fault"
@@ -22,6 +26,10 @@ type Progress = Callable[[str, float], None]
 
 class FileError(AftertasteError):
     """A file cannot be read as a whole."""
+
+
+class NoRoom(AftertasteError):
+    """Temporary files cannot be written, which is no fault of the file being read."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,8 +64,8 @@ class Table:
 
 
 def plain_name(name: str) -> str:
-    """`User ID`, `user_id` and `userId` are one name."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    """`User ID`, `user_id`, `userId` and RecBole's `user_id:token` are one name."""
+    return re.sub(r":(?:token|float)(?:_seq)?$|[\W_]", "", name.casefold())
 
 
 def known_names(cells: Iterable[str], known: Collection[str]) -> int:
@@ -96,6 +104,25 @@ def is_stump(time: str, earlier: Iterable[str]) -> bool:
     if len(shapes) != 1 or re.fullmatch(r"[5-9]\d{8}|1\d{9}", time):  # Unix seconds since 1985
         return False
     return any(len(full) >= 9 and full != shape and full.startswith(shape) for full in shapes)
+
+
+@contextmanager
+def no_room() -> Iterator[None]:
+    """Around what writes temporary files."""
+    try:
+        yield
+    except (OSError, pl.exceptions.PolarsError) as error:
+        if not (cause := write_failure(error)):
+            raise
+        raise NoRoom(f"Cannot write temporary files: {cause}. Set TMPDIR to a folder with room.") from None
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with no_room():
+        folder = tempfile.TemporaryDirectory(prefix="aftertaste-")
+    with folder:
+        yield Path(folder.name)
 
 
 def cut_short(name: str, sign: str) -> FileError:

@@ -1,11 +1,8 @@
 """Ids, numbers, names, categories and votes from the text of their cells."""
 
-import ast
 import html
-import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 
 import polars as pl
 
@@ -19,17 +16,16 @@ _NULL = "\\N"
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)"
 _OUT_OF = r"(?:/|out of|of)\s*(?<top>\d+(?:\.\d+)?)|(?<percent>%)"
 _SCORE = rf"(?i)^(?<value>{_NUMBER})\s*(?:{_OUT_OF})?\s*(?:stars?|points?|pts|★)?$"
-_NO_CATEGORY = {"", "(no genres listed)"}
 _ENTITY = r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,30});"
 _MAX_VOTES = 2**31 - 1
 
 
-def unescaped(batch: pl.DataFrame, table: Table, exported_header: list[str]) -> pl.DataFrame:
+def unescaped(batch: pl.DataFrame, table: Table, exported: bool) -> pl.DataFrame:
     """Undo what writers of CSV do: our own export's guard against formulas, and a database dump's mark for NULL."""
     text = pl.col(pl.String)
     if not table.spreadsheet:
         return batch
-    if table.columns == exported_header:
+    if exported:
         return batch.with_columns(unescape_formulas(text))
     dumped = any((column == _NULL).any() for column in batch.select(text))
     return batch.with_columns(text.replace(_NULL, None)) if dumped else batch
@@ -98,11 +94,6 @@ def label(text: pl.Series, html_entities: bool) -> pl.Series:
     return prose(text, html_entities).str.normalize("NFC")
 
 
-def categories(text: pl.Series, html_entities: bool) -> pl.Series:
-    """`a|b`, or a JSON or Python list, as `a|b` without blanks or repeats."""
-    return map_distinct(label(text, html_entities), lambda cell: "|".join(dict.fromkeys(_category_names(cell))))
-
-
 def votes(helpful: pl.Series, total: pl.Series) -> tuple[pl.Series, pl.Series]:
     """From `3/4` or `[3, 4]` in one column, or from a column each."""
     pair = helpful.str.extract_groups(r'^(?:(\d+)\s*(?:/|of)\s*(\d+)|[\[(]"?(\d+)"?,\s*"?(\d+)"?[\])])$').struct
@@ -121,18 +112,3 @@ def map_distinct(text: pl.Series, convert: Callable[[str], str | None]) -> pl.Se
     distinct = text.drop_nulls().unique()
     converted = pl.Series([convert(cell) for cell in distinct], dtype=pl.String)
     return text.replace_strict(distinct, converted, default=None, return_dtype=pl.String) if len(distinct) else text
-
-
-def _category_names(cell: str) -> Iterator[str]:
-    pending: list[object] = [cell]
-    if cell.startswith("["):
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                pending = [parse(cell)]
-                break
-    while pending:
-        if isinstance(entry := pending.pop(), list | tuple):
-            pending += reversed(entry)
-        elif entry is not None:
-            names = re.sub("[\0\ud800-\udfff]", "", str(entry.get("name", "") if isinstance(entry, dict) else entry))
-            yield from (name.strip() for name in names.split("|") if name.strip() not in _NO_CATEGORY)

@@ -13,6 +13,8 @@ _USUAL_TOPS = (5, 10, 20, 100)
 _RARE, _MINORITY, _FAR = 0.01, 0.34, 4
 # This share beyond the deployment's scale, and more than one rating, means another scale rather than mistakes.
 _CLEARLY = 0.2
+# Or this share, when it is more than a handful.
+_STEADILY, _HANDFUL = 0.02, 4
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class Scaling:
         return (self.stored.low + (value - self.written.low) * stretch).round(6)
 
 
+def _hull(one: Scale, other: Scale) -> Scale:
+    return Scale(min(one.low, other.low), max(one.high, other.high))
+
+
 class ScaleSniffer:
     def __init__(self) -> None:
         self._values: Counter[float] = Counter()
@@ -43,10 +49,14 @@ class ScaleSniffer:
         self._values.update(dict(rounded.drop_nulls().value_counts().rows()))
         self._tops.update(dict(top.drop_nulls().round().clip(1, 1000).value_counts().rows()))
 
-    def settle(self, name: str, given: Scale | None, deployment: Scale | None) -> Scaling:
+    def settle(self, name: str, given: Scale | None, deployment: Scale | None, widen: bool) -> Scaling:
+        self._check_unrated(name, given, deployment)
+        seen = given or self._infer()
+        if widen and seen and deployment:
+            wider = _hull(seen, deployment)
+            return Scaling(wider, wider)
         if given:
             return Scaling(given, deployment or given)
-        seen = self._infer()
         if deployment is None:
             if seen is None:
                 raise FileError(
@@ -55,12 +65,53 @@ class ScaleSniffer:
                 )
             return Scaling(seen, seen, inferred=True)
         if seen and self._clearly_not(deployment, seen):
+            wider = _hull(seen, deployment)
+            widening = f" If the deployment's is too narrow, --widen makes it {wider}." if wider != deployment else ""
             raise FileError(
                 f"The ratings in {name} run {self._range()}, so they seem to be on the scale {seen}, but the"
                 f" deployment's is {deployment}. Name the file's scale: --scale {seen} converts them, and"
-                f" --scale {deployment} takes them as they are."
+                f" --scale {deployment} takes them as they are.{widening}"
+            )
+        if seen and (below := self._just_below(deployment, seen)):
+            unrated = " If 0 means not rated, --unrated 0 leaves those out." if self._values[0] else ""
+            raise FileError(
+                f"{name} has {below:,} rating(s) below the deployment's scale {deployment}. To store them, --widen"
+                f" makes it {_hull(seen, deployment)}. To reject them, give --scale {deployment}.{unrated}"
             )
         return Scaling(deployment, deployment)
+
+    def own_scale(self, ratings: ScaleSniffer, written: Scale) -> Scale | None:
+        """The scale of an aspect, if it is not that of the ratings."""
+        if not self._values or (seen := self._infer()) is None or seen.high == written.high:
+            return None
+        mostly_higher = 2 * ratings._count(seen.high + 0.01, written.high) > ratings._values.total()
+        return seen if seen.high > written.high or mostly_higher or self._clearly_not(written, seen) else None
+
+    def _check_unrated(self, name: str, given: Scale | None, deployment: Scale | None) -> None:
+        """Many sites write 0, -1 or 99 for an item that is listed but not rated."""
+        scale, total = given or deployment or self._infer(), self._values.total()
+        if scale is None or len(self._values) < 2:
+            return
+        mark, count = self._values.most_common(1)[0]
+        if mark not in (0, -1, 99, 999) or mark in scale or 2 * count <= total:
+            if given or scale.low != 0 or scale.high <= 1:
+                return
+            # Real zeros are about as rare as the marks just above them.
+            mark, count = 0, self._values[0]
+            common = count > max(1, 0.25 * total) or count > max(9 if scale.high > 5 else 1, 0.05 * total)
+            if not common or count <= 3 * self._count(0.01, scale.high / 5):
+                return
+        real = f" If they are real ratings, give --scale {scale}." if mark in scale else ""
+        raise FileError(
+            f"{count:,} of the {total:,} ratings in {name} are {mark:g}, which seems to mean not rated. Leave them out"
+            f" with --unrated {mark:g}.{real}"
+        )
+
+    def _just_below(self, deployment: Scale, seen: Scale) -> int:
+        """Half stars under 1:5 and zeros under 1:10, which the file that set the scale may have lacked by chance."""
+        if seen.low < 0 or deployment.low > 1:
+            return 0
+        return self._count(0 if deployment.high >= 10 else 0.01, deployment.low - 0.01)
 
     def _range(self) -> str:
         return f"from {min(self._values):g} to {max(self._values):g}"
@@ -103,7 +154,8 @@ class ScaleSniffer:
             return top != deployment.high
         ratings = self._count(seen.low, seen.high)
         if seen.high > deployment.high:
-            return self._count(deployment.high + 0.01, seen.high) > max(1, _CLEARLY * ratings)
+            over = self._count(deployment.high + 0.01, seen.high)
+            return over > max(1, _CLEARLY * ratings) or over > max(_HANDFUL, _STEADILY * ratings)
         # A few low ratings are chance. Many, with never a higher one, are not.
         return (seen.high <= deployment.high / 4 and ratings >= 3) or (
             seen.high <= deployment.high / 2 and ratings >= 20

@@ -1,5 +1,6 @@
 """A column of times as Unix milliseconds. What one value leaves open, such as 03/04/2020, the column settles."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,20 +9,29 @@ import polars as pl
 from aftertaste.files.formats.table import FileError
 from aftertaste.values import MILLISECONDS_FROM, format_time, now
 
-type DateOrder = Literal["day-first", "month-first", "year-first"]
-type Numbers = Literal["Unix time", "spreadsheet dates", "YYYYMMDD", "YYYYMMDDhhmmss"]
+type DateOrder = Literal["day-first", "month-first", "year-first", "unix"]
+type Numbers = Literal["Unix time", "years", "spreadsheet dates", "YYYYMM", "YYYYMMDD", "YYYYMMDDhhmmss"]
 
 _DAY = 86_400_000
 _SPREADSHEET_EPOCH = 25_569  # 1970-01-01 as a spreadsheet's day number.
 # Each kind of number that is not Unix time, and its range. As Unix time, these would be early 1970 or after 2500.
 _NUMBER_RANGES: frozendict[Numbers, tuple[float, float]] = frozendict(
     {
+        "years": (1900, 2099),
         "spreadsheet dates": (20_000, 60_000),
+        "YYYYMM": (1970_01, 2099_12),
         "YYYYMMDD": (1900_01_01, 2999_12_31),
         "YYYYMMDDhhmmss": (1900_01_01_000000, 2999_12_31_235959),
     }
 )
 _STRAY_SHARE = 0.01
+# In March 1973. A column of smaller numbers is not Unix time, whatever else it is.
+_REAL_TIMES_FROM = 1e8
+_MICROSECONDS_FROM, _NANOSECONDS_FROM = 1e14, 1e17
+_COMPACT_LAYOUTS = frozendict(
+    {"years": ("0101", "%Y%m%d"), "YYYYMM": ("01", "%Y%m%d"), "YYYYMMDD": ("", "%Y%m%d")}
+    | {"YYYYMMDDhhmmss": ("", "%Y%m%d%H%M%S")}
+)
 
 _MONTH_NAMES = (
     "january jan", "february feb", "march mar", "april apr", "may", "june jun", "july jul", "august aug",
@@ -39,6 +49,7 @@ _CLOCK = (
 )
 _ISO_START = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _BASIC_ISO = r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)"
+_MONTH_ALONE = r"^(\d{4}-\d\d)$"
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+"
 _GAP = r"(?:st|nd|rd|th)?[\s./,-]+"
 _DATE = rf"^(?<a>\d{{1,4}}|[a-z]+){_GAP}(?:of )?(?<b>\d{{1,2}}|[a-z]+){_GAP}(?<c>\d{{1,4}})\.?$"
@@ -57,7 +68,8 @@ class TimeSniffer:
     """Gathers, batch by batch, what a column shows about its own style."""
 
     def __init__(self) -> None:
-        self._numbers = self._real_times = 0
+        self._rows = self._numbers = self._real_times = self._small = 0
+        self._least = math.inf
         # Of the dates whose order is open: how many are distinct, and whether 21-03-14 and its like are all there is.
         self._open_dates, self._may_be_year_first = 0, True
         self._in_range = dict.fromkeys(_NUMBER_RANGES, 0)
@@ -68,10 +80,15 @@ class TimeSniffer:
         if text.dtype != pl.String:
             return
         if text.str.contains(_ISO_START).all():
+            self._rows += text.count()
             return
         numbers = _numbers(text)
+        self._rows += text.count()
         self._numbers += numbers.count()
-        self._real_times += int((numbers > 1e8).sum())
+        self._real_times += int((numbers > _REAL_TIMES_FROM).sum())
+        if not (small := numbers.filter(numbers.is_between(1, _REAL_TIMES_FROM))).is_empty():
+            self._small += len(small)
+            self._least = min(self._least, small.sort()[0])
         for kind, (low, high) in _NUMBER_RANGES.items():
             self._in_range[kind] += int(numbers.is_between(low, high).sum())
         words = text.filter(numbers.is_null())
@@ -93,8 +110,18 @@ class TimeSniffer:
                 self._examples.setdefault(order, f"{text[rows[0]]!r}{place}")
 
     def settle(self, dates: DateOrder | None = None) -> TimeStyle:
+        if dates == "unix":
+            return TimeStyle(self._order())
         kinds = (kind for kind, count in self._in_range.items() if count > 0.75 * self._numbers)
         return TimeStyle(dates or self._order(), next(kinds, "Unix time"), self._real_times > 0.75 * self._numbers)
+
+    def check_numbers(self, style: TimeStyle, may_count: bool) -> None:
+        """Refuse numbers that would all fall in 1970. `may_count` allows 1, 2, 3, which plainly give only an order."""
+        if style.numbers == "Unix time" and 2 * self._small > self._rows and not (may_count and self._least <= 100):
+            raise FileError(
+                f"The times are numbers such as {self._least:.0f}, which as Unix seconds would be in 1970. Write them"
+                " as dates, or name the right column with --columns time=COLUMN, or keep them with --dates unix."
+            )
 
     def _order(self) -> DateOrder | None:
         day, month = self._counts["day-first"], self._counts["month-first"]
@@ -164,18 +191,25 @@ def _numbers(text: pl.Series) -> pl.Series:
 def _from_numbers(numbers: pl.Series, kind: Numbers) -> pl.Series:
     if kind == "Unix time":
         times = numbers.zip_with(numbers.abs() >= MILLISECONDS_FROM, numbers * 1000)
+        if (fine := numbers >= _MICROSECONDS_FROM).any():
+            times = times.zip_with(~fine, (numbers / 1e3).zip_with(numbers < _NANOSECONDS_FROM, numbers / 1e6))
         return times.clip(-1e18, 1e18).round().cast(pl.Int64)
     numbers = numbers.set(~numbers.is_between(*_NUMBER_RANGES[kind]).fill_null(False), None)
     if kind == "spreadsheet dates":
         return ((numbers - _SPREADSHEET_EPOCH) * 86_400).round().cast(pl.Int64) * 1000
-    layout = "%Y%m%d" if kind == "YYYYMMDD" else "%Y%m%d%H%M%S"
-    return numbers.cast(pl.Int64).cast(pl.String).str.to_datetime(layout, time_unit="ms", strict=False).dt.epoch("ms")
+    padding, layout = _COMPACT_LAYOUTS[kind]
+    return (
+        (numbers.cast(pl.Int64).cast(pl.String) + padding)
+        .str.to_datetime(layout, time_unit="ms", strict=False)
+        .dt.epoch("ms")
+    )
 
 
 def _fields(text: pl.Series) -> pl.DataFrame:
     """The clock's parts, and the date's three in the order written. `open` means that day and month could swap."""
     tidy = pl.col("text").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars().str.replace(_WEEKDAY, "")
-    frame = text.alias("text").to_frame().with_columns(tidy=tidy.str.replace(_BASIC_ISO, "$1-$2-$3 $4:$5:$6"))
+    tidy = tidy.str.replace(_BASIC_ISO, "$1-$2-$3 $4:$5:$6").str.replace(_MONTH_ALONE, "$1-01")
+    frame = text.alias("text").to_frame().with_columns(tidy=tidy)
     date = pl.col("tidy").str.replace(_CLOCK, " ").str.strip_chars(" ,").str.extract_groups(_DATE)
     frame = frame.with_columns(clock=pl.col("tidy").str.extract_groups(_CLOCK), date=date).unnest("clock", "date")
     named = {

@@ -44,8 +44,8 @@ export function upload(site, onImported) {
     } catch (error) {
       if (signal.aborted) return;
       if (error.columns) showColumns(error.columns, null);
-      fill(result, complaint(error.message.replace(/Say which with --columns.*|Correct --columns\./s, "Choose the columns above.")));
-      more.open ||= /--(scale|dates|row-order|sheet|encoding)/.test(error.message);
+      fill(result, complaint(error.message.replace(/Say which with columns=.*|Correct columns\./, "Choose the columns above.")));
+      more.open ||= /\b(scale|dates|row_order|sheet|encoding|widen|unrated|user|anonymous)(=|\.$)/.test(error.message);
     }
     [result.ariaBusy, controls.disabled] = [null, false];
   }
@@ -76,16 +76,20 @@ export function upload(site, onImported) {
   };
   const text = (name, placeholder = "") => h("input", { type: "text", placeholder, onchange: ({ target }) => set(name)(target.value.trim()) });
   const flag = (name, label) => checkbox(label, { onchange: ({ target }) => set(name)(target.checked) });
-  // The server's messages name the command line's flags, so the labels do too.
+  // The server's messages name its parameters, so the labels do too.
   const more = h("details", h("summary", "Options"),
     h(".filters",
-      field("Scale", text("scale", `such as ${site.scale ? `${site.scale.low}:${site.scale.high}` : "1:5"}`), "--scale"),
-      field("Dates", select(DATES, "", set("dates")), "--dates"),
-      field("Sheet", text("sheet"), "--sheet"),
-      field("Encoding", text("encoding"), "--encoding"),
+      field("Scale", text("scale", `such as ${site.scale ? `${site.scale.low}:${site.scale.high}` : "1:5"}`), "scale"),
+      field("Dates", select(DATES, "", set("dates")), "dates"),
+      field("Sheet", text("sheet"), "sheet"),
+      field("Encoding", text("encoding"), "encoding"),
+      field("Means not rated", text("unrated"), "unrated"),
+      field("Everyone without an account", text("anonymous"), "anonymous"),
+      field("The one person", text("user"), "user"),
     ),
-    flag("row_order", "The file has no times, and its rows are in time order (--row-order)"),
-    flag("overwrite", "Undo corrections and deletions made through the API (--overwrite)"),
+    flag("row_order", "The file has no times, and its rows are in time order (row_order)"),
+    flag("widen", "Widen the site’s scale to hold the file’s (widen)"),
+    flag("overwrite", "Undo corrections and deletions made through the API (overwrite)"),
   );
   const kind = select(KINDS, options.kind, (value) => afresh((options.kind = value)));
   const controls = h("fieldset.region", h(".filters", field("The file holds", kind), field("File", picker)), mapping, more);
