@@ -15,6 +15,7 @@ LISTS = [
     ("users", "nobody", "recommendations"),
     ("popular",),
     ("trending",),
+    ("onboarding",),
     ("items", "beer-001", "similar"),
     ("items",),
 ]

@@ -17,7 +17,6 @@ from aftertaste.library.inputs import id_text, listed
 from aftertaste.library.recommender import Recommender
 from aftertaste.library.users import Users
 from aftertaste.model.data.categories import Categories
-from aftertaste.model.data.events import CommunityEvents
 from aftertaste.model.data.ratings import History, Timelines, group
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.outlook.fitting import fit_outlook
@@ -30,9 +29,12 @@ def fit(
     ratings: Any,
     items: Any = None,
     *,
+    events: Any = None,
     scale: tuple[float, float] | str | Scale | None = None,
     columns: Mapping[str, str] | None = None,
     item_columns: Mapping[str, str] | None = None,
+    event_columns: Mapping[str, str] | None = None,
+    event_kind: str | None = None,
     model: Literal["bayesian", "paper"] = "bayesian",
     levels: int = Settings.levels,
     factors: int = Settings.factors,
@@ -58,7 +60,8 @@ def fit(
     `ratings` (user, item, rating, time) and `items` (item, name, category) are pandas or polars data frames, or paths
     to any file that `aftertaste import` reads. Usual column names are recognised; name others with
     `columns={"user": "reviewer"}`. With no times, `row_order=True` takes the rows as oldest first. Rows that cannot be
-    used are left out with a warning.
+    used are left out with a warning. The other columns of `items` become attributes. `events` (user, item, kind, time)
+    are what people were shown, viewed, saved, tried or dismissed; `event_kind` is the kind of all, if they have none.
 
     Results are pandas frames if `ratings` is one and polars frames if not, unless `frames` says which.
     `progress(stage, fraction)` is called as the fit goes.
@@ -70,6 +73,8 @@ def fit(
     options = ImportOptions(
         columns=dict(columns or {}),
         item_columns=dict(item_columns or {}),
+        event_columns=dict(event_columns or {}),
+        event_kind=event_kind,
         scale=_scale(scale),
         dates=dates,
         row_order=row_order,
@@ -82,11 +87,11 @@ def fit(
         category_separator=category_separator,
     )
     try:
-        loaded = load_ratings(ratings, items, options)
+        loaded = load_ratings(ratings, items, options, events)
     except AftertasteError as error:
         error.args = (restate(str(error), _as_argument),)
         raise
-    for what, tally in ("ratings", loaded.tally), ("items", loaded.item_tally):
+    for what, tally in ("ratings", loaded.tally), ("items", loaded.item_tally), ("events", loaded.event_tally):
         if tally and tally.rejected:
             reasons = "; ".join(f"{reason}: {count:,}" for reason, count in tally.reasons.items())
             warnings.warn(f"Left out {tally.rejected:,} row(s) of {what} ({reasons}).", stacklevel=2)
@@ -112,7 +117,7 @@ def fit(
             **{name: float(getattr(check, name)) for name in ("mse", "flat_mse", "se")},
         },
     }
-    catalogue = Catalogue.of(loaded.item_ids, names, loaded.hidden, categories, [{}] * len(names))
+    catalogue = Catalogue.of(loaded.item_ids, names, loaded.hidden, categories, loaded.attributes)
     return Recommender(Fitted(training.snapshot, outlook, catalogue, _users(loaded, rows), report), kind)
 
 
@@ -134,5 +139,5 @@ def _users(loaded: Loaded, rows: History) -> Users:
         loaded.user_ids,
         starts,
         History(rows.item[order], rows.rating[order], rows.time[order]),
-        CommunityEvents.none(len(loaded.user_ids)),
+        loaded.events,
     )

@@ -32,7 +32,9 @@ from aftertaste.queries.experience import experience, timeline
 from aftertaste.queries.filters import Filters
 from aftertaste.queries.lists import ChartEntry, Prospect, Recommendation, SimilarItem
 from aftertaste.queries.member import Member
+from aftertaste.queries.onboarding import items_to_ask
 from aftertaste.queries.predictions import curve, predict
+from aftertaste.queries.rows import Row
 from aftertaste.queries.tastes import AcquiredTaste, CategoryShift, Direction
 from aftertaste.values import now
 
@@ -250,6 +252,10 @@ class Recommender:
         """The items most rated lately, counted back from the latest rating up to `at`."""
         listing = lists.trending(self._engine, _moments(at)[1], self._limit(limit), self._filters(filters))
         return self._frame(table(listing.top(), ChartEntry))
+
+    def onboarding(self, limit: int | None = 10, **filters: Unpack[ListFilters]) -> Frame:
+        """Items to ask a newcomer about: widely known, across categories, and telling of taste and level."""
+        return self._frame(table(items_to_ask(self._engine, self._limit(limit), self._filters(filters)), Row))
 
     def save(self, path: str | PathLike[str], *, users: bool = True) -> None:
         """Write one file, for `aftertaste.load`. With `users=False` it holds no user ids and no histories."""

@@ -13,7 +13,7 @@ from aftertaste.model.kernels.arrays import Longs
 from aftertaste.store.database import Database, driver
 
 # Of `shown`, and of `viewed`: older ones say little, and any number may be stored.
-_LATEST = 2_000
+_LATEST = 1_000
 _RATING = np.dtype([("item", ">i4"), ("rating", ">f8"), ("time", ">i8")])
 _ACTION = np.dtype([("item", ">i4"), ("kind", ">i2"), ("time", ">i8")])
 _SHOWING = np.dtype([("item", ">i4"), ("revision", ">i8"), ("time", ">i8")])

@@ -165,7 +165,7 @@ shown = Table(
     Column("placement", Text),
     _flag("control"),
     Column("import_id", Integer),
-    PrimaryKeyConstraint("user_num", "time", "item_num", "placement", postgresql_include=["revision"]),
+    PrimaryKeyConstraint("user_num", "time", "item_num", "placement", postgresql_include=["revision", "control"]),
     sqlite_with_rowid=False,
 )
 

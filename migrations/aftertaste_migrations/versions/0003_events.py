@@ -48,7 +48,9 @@ def upgrade() -> None:
         sa.Column("placement", sa.Text),
         _flag("control"),
         sa.Column("import_id", sa.Integer),
-        sa.PrimaryKeyConstraint("user_num", "time", "item_num", "placement", postgresql_include=["revision"]),
+        sa.PrimaryKeyConstraint(
+            "user_num", "time", "item_num", "placement", postgresql_include=["revision", "control"]
+        ),
         sqlite_with_rowid=False,
     )
     op.create_table(

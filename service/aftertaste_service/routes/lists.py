@@ -10,9 +10,11 @@ from aftertaste.queries import lists, tastes
 from aftertaste.queries.engine import Engine
 from aftertaste.queries.filters import Filters, UnknownCategories
 from aftertaste.queries.lists import ChartEntry
-from aftertaste.queries.rows import Listing
+from aftertaste.queries.onboarding import items_to_ask
+from aftertaste.queries.rows import Listing, Row
 from aftertaste.queries.tastes import AcquiredTaste, CategoryShift, Direction
 from aftertaste_service.http.filters import FilterParams
+from aftertaste_service.http.inputs import Limit
 from aftertaste_service.http.paging import Page, RankedPage
 from aftertaste_service.http.replies import ROW_EXAMPLE, example
 from aftertaste_service.http.routing import CurrentVisit, api_router
@@ -23,6 +25,10 @@ router = api_router("read", "Lists")
 class AcquiredTasteParams(Page, FilterParams):
     direction: Direction = Field("experts", description="Whose favourites to list.")
     min_ratings: int = Field(5, ge=0, lt=2**31)
+
+
+class OnboardingParams(FilterParams):
+    limit: Limit = 10
 
 
 class ChartParams(RankedPage, FilterParams):
@@ -59,6 +65,13 @@ class Chart(TypedDict):
     next: str | None
 
 
+@example(model_version=12, items=[dict(ROW_EXAMPLE)], unknown_categories=[])
+class Onboarding(TypedDict):
+    model_version: int
+    items: list[Row]
+    unknown_categories: UnknownCategories
+
+
 @router.get("/acquired-tastes")
 def acquired_tastes(params: Annotated[AcquiredTasteParams, InQuery()], visit: CurrentVisit) -> AcquiredTastes:
     """Items by their shift, strongest first, with its 95% interval. One with no shift at all is in both directions."""
@@ -84,6 +97,17 @@ def popular(params: Annotated[ChartParams, InQuery()], visit: CurrentVisit) -> C
 def trending(params: Annotated[ChartParams, InQuery()], visit: CurrentVisit) -> Chart:
     """The items most rated lately, counted back from the latest rating up to `at` that the model was trained on."""
     return _chart(visit.engine, lists.trending, params)
+
+
+@router.get("/onboarding")
+def onboarding(params: Annotated[OnboardingParams, InQuery()], visit: CurrentVisit) -> Onboarding:
+    """Items that a newcomer is likely to know, across categories, whose ratings tell most of their taste and level."""
+    engine, filters = visit.engine, params.filters(visit.catalogue)
+    return {
+        "model_version": engine.version,
+        "items": items_to_ask(engine, params.limit, filters),
+        "unknown_categories": filters.unknown_categories(engine.catalogue),
+    }
 
 
 def _chart(
