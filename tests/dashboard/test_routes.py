@@ -50,7 +50,9 @@ def test_hidden_items_and_erased_people_leave_every_view_at_once(site):
 
 def test_shifts_count_as_large_only_when_clear_and_a_twentieth_of_the_scale():
     def strength(shift, margin):
-        shifts = Shifts(np.array([shift]), np.array([shift - margin]), np.array([shift + margin]), np.array([9]))
+        shifts = Shifts(
+            np.array([shift]), np.array([shift - margin]), np.array([shift + margin]), np.array([9]), None, None, None
+        )
         found = tastes.strength(SimpleNamespace(model=SimpleNamespace(shifts=shifts, scale=Scale(80, 100))))
         return found["shifts"], found["large_shifts"]
 
@@ -65,7 +67,7 @@ def test_the_map_is_the_public_list_and_keeps_a_match_when_thinned(site, monkeyp
     listed = [
         row
         for way in ("experts", "beginners")
-        for row in site.get("acquired-tastes", direction=way, limit=1000)["items"]
+        for row in site.get("acquired-tastes", direction=way, all=True, limit=1000)["items"]
     ]
     drawn = marks()
     assert drawn.keys() == {row["item"] for row in listed}

@@ -57,7 +57,7 @@ def test_importing_the_package_loads_nothing_heavy():
 
 def test_it_finds_the_planted_levels_and_shifts(community, model):
     assert spearmanr(model.users()["level"], community.final_level).statistic > 0.7
-    found = pl.concat(model.acquired_tastes(side, None, min_ratings=0) for side in ("experts", "beginners"))
+    found = pl.concat(model.acquired_tastes(side, None, min_ratings=0, all=True) for side in ("experts", "beginners"))
     assert sorted(found["item"]) == sorted(set(community.item_ids) - {"beer-009"})
     assert spearmanr(found["shift"], community.shift[[community.item_ids.index(i) for i in found["item"]]])[0] > 0.85
     order = model.categories()["category"].to_list()

@@ -46,7 +46,19 @@ def test_experience(site, model):
 
 def test_acquired_tastes(site, model):
     served = site.get("acquired-tastes", direction="beginners")["items"]
-    assert_same(model.acquired_tastes("beginners"), served, "item", "shift", "low", "high", "ratings", "mean_rating")
+    assert_same(
+        model.acquired_tastes("beginners"),
+        served,
+        "item",
+        "shift",
+        "low",
+        "high",
+        "ratings",
+        "mean_rating",
+        "verdict",
+        "beginner_rating",
+        "expert_rating",
+    )
     assert_same(model.categories(), site.get("categories")["categories"], "category", "shift", "items")
 
 

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from aftertaste.model.served import terms as corrections
-from aftertaste.model.served.infer_user import NO_COUNTS, infer_users
+from aftertaste.model.served.infer_levels import infer_levels
+from aftertaste.model.served.infer_user import infer_users
 from aftertaste.model.served.mood import FADE, FOREVER
 from aftertaste.model.served.user_weights import FITTED, PRIOR, WEIGHTS, WITHOUT_MOOD
 from aftertaste.model.training.item_step import _rows
 from aftertaste.model.training.run import fit_model
-from aftertaste.model.training.user_step import POSTERIOR, TARGET, WEIGHT
+from aftertaste.model.training.user_step import RECORD, TARGET, WEIGHT
 from aftertaste.simulation.community import simulate
 from aftertaste.values import DAY, MINUTE
 
@@ -37,20 +38,26 @@ def calendar_at(parameters, item, time):
     )
 
 
+def inferred(parameters, history):
+    starts, level_model = np.array([0, len(history.item)]), parameters.level_model
+    levels = infer_levels(level_model, starts, *history, level_model.width)
+    return levels, infer_users(
+        parameters.tables, starts, *history, levels.position, levels.path, levels.class_num, True
+    )[0]
+
+
 def test_a_users_weights_and_mood_are_generalised_least_squares(fitted):
     model, (item, rating, time) = fitted
     parameters, prior, noise = model.parameters, model.parameters.user_prior, model.parameters.noise
     assert noise.mood.sum() > 0.1
-    user_posterior = infer_users(
-        parameters.tables, np.array([0, len(item)]), item, rating, time, NO_COUNTS
-    ).user_posterior
+    levels, user_posterior = inferred(parameters, fitted[1])
 
     # How much of each mood lasts from one rating to another.
     logs = np.log(np.maximum(FADE[gap_bins(np.diff(time, prepend=time[0]))], 1e-30, dtype=np.float64)).cumsum(axis=0)
     lasting = np.exp(-np.abs(logs[:, None] - logs)) * noise.mood
     covariance = np.eye(len(item)) + lasting.sum(axis=2)
     inverse, x = np.linalg.inv(covariance), parameters.items.features[item].astype(np.float64)
-    presumed = parameters.level_prior.mean_position[np.searchsorted(time, time)] * parameters.mean_shift[item]
+    presumed = levels.position * x[:, parameters.layout.shifts.start]
     y = (rating - parameters.centre) / parameters.spread - calendar_at(parameters, item, time) - presumed
     raw = (y - x[:, 1]) @ inverse @ (y - x[:, 1])
     precision = (len(item) + 8) / (raw / noise.raw + 8) / noise.variance
@@ -73,7 +80,7 @@ def test_a_users_weights_and_mood_are_generalised_least_squares(fitted):
 def test_a_prediction_is_eq_2_plus_the_weighted_terms(fitted):
     model, history = fitted
     parameters, user, fixes = model.parameters, model.infer_user(history), model.corrections
-    residual = infer_users(parameters.tables, np.array([0, len(history.item)]), *history, NO_COUNTS).residual
+    residual = inferred(parameters, history)[1].residual
     items, at, own = np.arange(model.items, dtype=np.int32), int(history.time[-1]) + 90 * MINUTE, user.parameters
 
     features, masks = parameters.items.features[items], parameters.layout.masks
@@ -94,6 +101,7 @@ def test_a_prediction_is_eq_2_plus_the_weighted_terms(fitted):
         model.counts == 0,
         features[:, parameters.layout.popularity],
         1,
+        features @ (own.weights * masks.shifts),
     ]
     eq2 = parameters.items.alpha + np.einsum("ek,iek->ie", own.rows[0], parameters.items.by_level[items])
     added = sum(weight * term for weight, term in zip(fixes.weights, terms, strict=True))
@@ -102,18 +110,13 @@ def test_a_prediction_is_eq_2_plus_the_weighted_terms(fitted):
     )
 
 
-def test_an_items_rows_are_expectations_over_its_raters_levels():
+def test_an_items_rows_are_its_raters_weights():
     rng = np.random.default_rng(0)
-    records, users = rng.random((40, 8), np.float32), rng.random((9, 2, 16), np.float32)
-    basis, scale = rng.random((5, 16), np.float32), rng.random(16, np.float32)
+    records, users, scale = (rng.random(shape, np.float32) for shape in ((40, RECORD), (9, 2, 8), 8))
     record, rater = rng.permutation(40).astype(np.int32), rng.integers(9, size=40).astype(np.int32)
-    rows, targets, variance_sums = _rows(
-        np.array([0, 15, 40]), record, rater, records, users, basis, scale, 1.0, (0,) * 16
-    )
+    rows, targets, variance_sums = _rows(np.array([0, 15, 40]), record, rater, records, users, scale, (0,) * 8)
 
-    posterior, weight = records[record, POSTERIOR:], records[record, WEIGHT, None]
-    expected = (users[rater, 0] * scale + posterior @ basis) * (np.arange(16) > 0)
-    variances = weight * (users[rater, 1] * scale**2 + posterior @ basis**2 - (posterior @ basis) ** 2)
-    assert rows[:, 0] == pytest.approx(expected * np.sqrt(weight), abs=1e-4)
+    weight = records[record, WEIGHT, None]
+    assert rows[:, 0] == pytest.approx(users[rater, 0] * scale * np.sqrt(weight), abs=1e-4)
     assert targets == pytest.approx(records[record, TARGET] * np.sqrt(weight[:, 0]), abs=1e-5)
-    assert variance_sums == pytest.approx(np.add.reduceat(variances, [0, 15]), abs=1e-3)
+    assert variance_sums == pytest.approx(np.add.reduceat(weight * users[rater, 1] * scale**2, [0, 15]), abs=1e-3)

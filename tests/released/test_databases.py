@@ -2,11 +2,18 @@
 
 from contextlib import contextmanager
 
+import httpx2
 import polars as pl
 import pytest
 
 from aftertaste.transfer.importing import import_files
-from tests.released.comparing import ROUNDING, assert_same
+from tests.released.comparing import (
+    assert_levels_kept,
+    assert_lists_alike,
+    assert_predictions_kept,
+    assert_same,
+    assert_shifts_kept,
+)
 from tests.service.deployment import site_on
 
 
@@ -26,35 +33,39 @@ def site(databases, upgraded_url, recorded):
 
 
 @pytest.fixture(scope="module", params=["2", "1"], ids=["live", "rolled back"])
-def compare(request, databases, upgraded_url, recorded):
+def replies(request, databases, upgraded_url, recorded):
     with opened(databases, upgraded_url, recorded["key"]) as site:
         if request.param == "1":
             site.client.post("/models/rollback", json={}).raise_for_status()
             site.await_model(1)
 
-        def compare(group, tolerance=0.0):
-            for path, old in recorded["replies"][request.param][group].items():
-                new = site.client.get(path).raise_for_status().json()
-                # A cursor is opaque, and is not promised to outlive a release.
-                assert_same(new, {name: old[name] for name in old if name != "next"}, path, tolerance)
+        def ask(path):
+            params = {"all": True} if path.startswith("/acquired-tastes") else {}
+            return site.client.get(httpx2.URL(path).copy_merge_params(params)).raise_for_status().json()
 
-        yield compare
-
-
-def test_ratings_reviews_and_items_are_whole(compare):
-    compare("stored")
+        # A cursor is opaque, and is not promised to outlive a release.
+        yield lambda group: [
+            (path, ask(path), {name: old[name] for name in old if name != "next"})
+            for path, old in recorded["replies"][request.param][group].items()
+        ]
 
 
-def test_predictions_are_the_same_at_every_level(compare):
-    compare("predictions", ROUNDING)
+def test_ratings_reviews_and_items_are_whole(replies):
+    for name, new, old in replies("stored"):
+        assert_same(new, old, name)
 
 
-def test_levels_and_shifts_are_the_same(compare):
-    compare("levels", ROUNDING)
+def test_predictions_stay_within_a_tenth_of_a_star(replies):
+    assert_predictions_kept(replies("predictions"))
 
 
-def test_lists_are_the_same(compare):
-    compare("lists", ROUNDING)
+def test_shifts_are_the_same_and_levels_mostly(replies):
+    assert_shifts_kept(replies("levels"))
+    assert_levels_kept(replies("levels"))
+
+
+def test_lists_are_alike(replies):
+    assert_lists_alike(replies("lists"))
 
 
 def test_an_import_does_not_bring_the_erased_user_back(site, recorded):

@@ -24,7 +24,9 @@ def test_hiding_moving_and_deleting_an_item_show_on_every_list_and_worker(site):
     def on(worker, **params):
         found = [top in worker.listed(*route, limit=1000, **params) for route in lists]
         sides = ("experts", "beginners")
-        tastes = (worker.listed("acquired-tastes", direction=s, min_ratings=0, limit=1000, **params) for s in sides)
+        tastes = (
+            worker.listed("acquired-tastes", direction=s, min_ratings=0, all=True, limit=1000, **params) for s in sides
+        )
         return {*found, any(top in items for items in tastes)}
 
     with site_on(site.settings.database_url) as other:

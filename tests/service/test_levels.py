@@ -53,7 +53,7 @@ def test_one_number_through_the_list_the_predictions_and_the_model(shared, commu
 
 def test_acquired_tastes_follow_the_planted_shifts(shared, community):
     experts, beginners = (
-        shared.get("acquired-tastes", direction=direction, min_ratings=30, limit=1000)["items"]
+        shared.get("acquired-tastes", direction=direction, min_ratings=30, all=True, limit=1000)["items"]
         for direction in ("experts", "beginners")
     )
     rows = experts + beginners[::-1]
@@ -67,6 +67,19 @@ def test_acquired_tastes_follow_the_planted_shifts(shared, community):
     item = shared.get("items", rows[0]["item"])
     assert (item["shift"], item["ratings"]) == (rows[0]["shift"], community.item_counts[nums[0]])
     assert item["curve"][-1]["rating"] > item["curve"][0]["rating"]
+
+    for direction, verdict, everything in ("experts", "acquired", experts), ("beginners", "outgrown", beginners):
+        listed = shared.get("acquired-tastes", direction=direction, min_ratings=30, limit=1000)["items"]
+        assert listed == [row for row in everything if row["verdict"] == verdict]
+        assert 10 < len(listed) < len(everything)
+        item = shared.get("items", listed[0]["item"])
+        assert item["verdict"] == verdict
+        ends = [item["curve"][0]["rating"], item["curve"][-1]["rating"]]
+        assert [listed[0]["beginner_rating"], listed[0]["expert_rating"]] == pytest.approx(ends, abs=1e-4)
+    hard, easy = (
+        [shared.get("items", row["item"])["typical_level"] for row in rows[:10]] for rows in (experts, beginners)
+    )
+    assert 5 > np.mean(hard) > np.mean(easy) > 1
 
 
 def test_categories_and_popularity_count_what_was_stored(shared, community):

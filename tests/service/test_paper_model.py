@@ -34,10 +34,12 @@ def test_what_needs_a_posterior_is_null(site):
     [stored] = site.get("users", USER, "export")["levels"]
     assert (stored["level"], stored["confidence"]) == (experience["level"], None)
 
-    experts, tastes, item = site.get("experts"), site.get("acquired-tastes"), site.get("items", ITEM)
+    experts, tastes, item = site.get("experts"), site.get("acquired-tastes", all=True), site.get("items", ITEM)
     assert_null([experts, tastes, site.get("users", USER, "grow-into")], "progression")
     assert_null(experts["users"], "confidence")
     assert_null([item, *item["curve"], *tastes["items"], *site.get("categories")["categories"]], "low", "high")
+    assert_null([item, *tastes["items"]], "verdict")
+    assert not site.get("acquired-tastes")["items"]
     assert tastes["items"][0]["shift"] > 0.2
 
 
@@ -75,9 +77,9 @@ def test_the_library_fits_saves_and_loads_it(community, tmp_path):
     fitted.save(tmp_path / "model.npz")
     model = aftertaste.load(tmp_path / "model.npz")
     assert model.predict(USER, [ITEM]).equals(fitted.predict(USER, [ITEM]))
-    assert_null([vars(model.experience(USER))], "confidence", "progression", "pace")
+    assert_null([vars(model.experience(USER))], "confidence", "mean_level", "progression", "pace")
     assert_null(model.users().to_dicts(), "confidence")
-    for frame in model.acquired_tastes(), model.categories(), model.curve(ITEM):
+    for frame in model.acquired_tastes(all=True), model.categories(), model.curve(ITEM):
         assert_null(frame.to_dicts(), "low", "high")
     with pytest.raises(AftertasteError, match="bayesian or paper"):
         aftertaste.fit(*tables, model="plain")

@@ -5,6 +5,7 @@ import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -153,6 +154,7 @@ def _metrics(timelines: Timelines, training: training_run.Training, levels: User
         "rounds": int(training.rounds),
         "converged": bool(training.converged),
         "progression": model.progression,
+        "check": asdict(model.check) if model.check else None,
         "people_per_level": np.bincount(levels.level, minlength=model.levels + 1)[1:].tolist(),
         "validation_ratings": int(validation.ratings) if validation else None,
         **{

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any, Literal
 
 import numpy as np
@@ -110,6 +111,7 @@ def fit(
         "rejected": loaded.tally.rejected,
         "rounds": int(training.rounds),
         "converged": bool(training.converged),
+        "check": asdict(found) if (found := training.snapshot.model.check) else None,
         "validation": None
         if check is None
         else {

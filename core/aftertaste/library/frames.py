@@ -51,6 +51,8 @@ def table(rows: Iterable[Mapping[str, Any]], kind: type) -> pl.DataFrame:
 def _schema(kind: type) -> pl.Schema:
     """As `flat` leaves a row. What describes the item comes last."""
     types = get_type_hints(kind)
+    if "verdict" in types:
+        types["verdict"] = str
     if "because" in types:
         types |= {"because": str, "because_item": str, "because_category": str}
     if "attributes" in types:

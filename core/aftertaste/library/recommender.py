@@ -56,6 +56,7 @@ class Experience:
     """
 
     level: int
+    mean_level: float | None
     levels: int
     confidence: float | None
     ratings: int
@@ -217,12 +218,13 @@ class Recommender:
         limit: int | None = 10,
         *,
         min_ratings: int = 5,
+        all: bool = False,
         **filters: Unpack[ListFilters],
     ) -> Frame:
-        """Items by how much more experts like them than beginners do (`shift`, with its 95% interval), or less."""
+        """Acquired tastes, or those that are outgrown, by `shift`. With `all`, whatever their `verdict`."""
         if direction not in ("experts", "beginners"):
             raise AftertasteError(f"direction is 'experts' or 'beginners'; got {direction!r}.")
-        listing = tastes.acquired_tastes(self._engine, direction, min_ratings, self._filters(filters))
+        listing = tastes.acquired_tastes(self._engine, direction, min_ratings, self._filters(filters), all)
         rows = table(listing.top(self._limit(limit)), AcquiredTaste)
         as_in_files = pl.col("categories").list.join("|").alias("category")
         return self._frame(rows.with_columns(pl.col("mean_rating").fill_null(np.nan), as_in_files).drop("categories"))
@@ -230,7 +232,15 @@ class Recommender:
     def categories(self) -> Frame:
         """Every category's shift, from the experts' favourite to the beginners'."""
         rows = table(tastes.category_shifts(self._engine), CategoryShift)
-        return self._frame(rows.select("category", "shift", "low", "high", "ratings", "items"))
+        return self._frame(
+            rows.select(
+                "category", "shift", "low", "high", "ratings", "items", "verdict", "beginner_rating", "expert_rating"
+            )
+        )
+
+    def typical_level(self, item: Any) -> float | None:
+        """The level at which people usually first rate an item. None if nobody has."""
+        return tastes.typical_level(self._engine, self._item(item))
 
     def curve(self, item: Any) -> Frame:
         """The average user's rating of an item at each level, with its 95% interval."""

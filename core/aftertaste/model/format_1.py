@@ -3,6 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from aftertaste.model.kernels.rule import ITEM_BIAS, USER_BIAS
+from aftertaste.model.served import level_model as levels
+from aftertaste.model.served.layout import Layout
+from aftertaste.model.settings import Settings
+
 # Each name of format 2, and what format 1 called it.
 # fmt: off
 _OLD_NAMES = frozendict({
@@ -20,7 +27,6 @@ _OLD_NAMES = frozendict({
     "settings.terms": "model.knowledge.settings.terms",
     "centre": "model.knowledge.centre",
     "spread": "model.knowledge.spread",
-    "use_emissions": "model.knowledge.listening",
     "items.alpha": "model.knowledge.items.alpha",
     "items.by_level": "model.knowledge.items.by_level",
     "items.features": "model.knowledge.items.features",
@@ -40,9 +46,9 @@ _OLD_NAMES = frozendict({
     "noise.fitted": "model.knowledge.people.fitted_noise",
     "noise.variance": "model.knowledge.people.noise",
     "noise.mood": "model.knowledge.people.mood",
-    "level_prior.start": "model.knowledge.ladder.start",
-    "level_prior.hazard": "model.knowledge.ladder.hazard",
-    "level_prior.position": "model.knowledge.ladder.position",
+    "levels.prior.start": "model.knowledge.ladder.start",
+    "levels.prior.hazard": "model.knowledge.ladder.hazard",
+    "levels.prior.position": "model.knowledge.ladder.position",
     "corrections.weights": "model.corrections.weights",
     "corrections.drift": "model.corrections.drift",
     "corrections.rarity": "model.corrections.rarity",
@@ -60,27 +66,50 @@ _OLD_NAMES = frozendict({
     "average_row": "model.average_row",
     "average_preferences": "model.average_leanings",
     "taste_scale": "model.taste_scale",
-    "warm.item_prior.variance": "model.memory.prior.own",
-    "warm.item_prior.group_variances": "model.memory.prior.groups",
-    "warm.items.means": "model.memory.lanes.means",
-    "warm.items.variances": "model.memory.lanes.doubt",
-    "warm.items.prior_means": "model.memory.lanes.centres",
-    "warm.trait_lengths": "model.memory.trait_lengths",
-    "warm.cold_ratings": "model.memory.founded_on",
-    "warm.test.found": "model.memory.progression",
-    "warm.test.evidence": "model.memory.evidence",
-    "warm.test.ratings": "model.memory.tested_on",
-    "warm.test.confirmed": "model.memory.borne_out",
-    "warm.trial_items.means": "trial.means",
-    "warm.trial_items.variances": "trial.doubt",
-    "warm.trial_items.prior_means": "trial.centres",
+    "levels.centre": "model.knowledge.centre",
+    "levels.spread": "model.knowledge.spread",
+    "check.evidence": "model.memory.evidence",
+    "check.come_true": "model.memory.borne_out",
 })
 # fmt: on
 
 
 def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """The same values under format 2's names. The baseline's and the ranker's names have not changed."""
+    """As format 2, but with nothing for a run to go on from. The baseline's names have not changed."""
     renamed = {**stored, **{name: stored[old] for name, old in _OLD_NAMES.items()}}
     # There was only the default model then, and it had one more switch, which was always on.
     terms = [term for term in renamed["settings.terms"] if term != "doubt"]
-    return renamed | {"settings.model": "bayesian", "settings.terms": terms}
+    layout = Layout.of(Settings(**{name: renamed[f"settings.{name}"] for name in ("levels", "factors", "classes")}))
+    return renamed | {
+        "settings.model": "bayesian",
+        "settings.terms": terms,
+        # The last term, a user's own weight on the shifts, played no part.
+        "corrections.weights": np.pad(renamed["corrections.weights"], (0, 1)),
+        "typical_levels": np.zeros_like(renamed["means"]),
+        "tag_effects": np.ascontiguousarray(renamed["tag_effects"][:, : layout.narrow]),
+        **_level_model(renamed, layout, stored["model.knowledge.listening"]),
+    }
+
+
+def _level_model(stored: Mapping[str, Any], layout: Layout, ratings_tell: bool) -> dict[str, Any]:
+    """Levels were read from the ratings alone, where they showed progression, and otherwise only counted them."""
+    features, counts, variance = stored["items.features"], stored["items.counts"], stored["user_prior.variance"]
+    shifts = features[:, layout.shifts] * ratings_tell
+    generosity = float(np.average(shifts.mean(axis=1), weights=counts))
+    items = np.zeros((len(features), levels.COLUMNS), np.float32)
+    items[:, levels.RATED], items[:, levels.QUALITY] = counts > 0, features[:, ITEM_BIAS]
+    items[:, levels.QUALITY_VARIANCE] = stored["items.variance"][:, ITEM_BIAS]
+    # The strongest few directions of the factors stand for the lasting tastes.
+    factors = features[:, layout.factors] * np.sqrt(variance[layout.factors])
+    tastes = factors @ np.linalg.eigh((factors.T * counts) @ factors)[1][:, ::-1]
+    items[:, levels.TASTES][:, : tastes.shape[1]] = tastes[:, : levels.FEATURES - levels.FIRST_TASTE]
+    lasting = np.zeros(levels.COLUMNS, np.float32)
+    lasting[[levels.RATED, levels.QUALITY]], lasting[levels.TASTES] = variance[[USER_BIAS, ITEM_BIAS]], 1
+    return {
+        "levels.items": items,
+        "levels.shifts": shifts - np.float32(generosity),
+        "levels.generosity": generosity,
+        "levels.lasting_variance": lasting,
+        "levels.noise": np.full(levels.BANDS, stored["noise.variance"], np.float32),
+        **{f"levels.choices.{name}": value for name, value in levels.NO_CHOICES._asdict().items()},
+    }

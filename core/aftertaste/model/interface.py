@@ -49,6 +49,15 @@ class Paths:
 
 
 @dataclass(frozen=True)
+class Check:
+    """How shifts that were fitted to half of the members fared on the other half."""
+
+    # A z-score, and the change seen over the change promised.
+    evidence: float
+    come_true: float
+
+
+@dataclass(frozen=True)
 class Shifts:
     """How much more an expert likes each item, or category, than a beginner does, with a 95% interval."""
 
@@ -56,6 +65,16 @@ class Shifts:
     low: Floats | None
     high: Floats | None
     ratings: Nums | Longs
+    # The average rater's rating at the first level and at the last, not clipped to the scale.
+    beginner_rating: Floats
+    expert_rating: Floats
+    # 1 for an acquired taste, -1 for one that is outgrown, and otherwise 0.
+    verdict: Levels | None
+
+    @property
+    def rises(self) -> Bools:
+        """Clearly, where there is an interval to say so."""
+        return (self.shift if self.low is None else self.low) > 0
 
     @property
     def bounds(self) -> tuple[Floats, Floats]:
@@ -72,8 +91,11 @@ class Model(ABC):
     categories: Categories
     # Each item's mean rating.
     means: Floats
+    # The mean level of those who rated each item, or 0 where that is not known.
+    typical_levels: Floats
     # Whether a test found that tastes here change with experience.
     progression: bool | None
+    check: Check | None
 
     @property
     def levels(self) -> int:

@@ -33,6 +33,7 @@ _COMMON = frozendict({
     "categories.starts": "model.categories.starts",
     "categories.nums": "model.categories.nums",
     "means": "model.means",
+    "typical_levels": "model.typical_levels",
     "progression": "model.progression",
     "baseline.smooth": "baseline.smooth",
     "baseline.bias": "baseline.bias",
@@ -47,7 +48,8 @@ _BAYESIAN = _COMMON | frozendict({
     "settings.terms": "model.parameters.settings.terms",
     "centre": "model.parameters.centre",
     "spread": "model.parameters.spread",
-    "use_emissions": "model.parameters.use_emissions",
+    "check.evidence": "model.check.evidence",
+    "check.come_true": "model.check.come_true",
     "items.alpha": "model.parameters.items.alpha",
     "items.by_level": "model.parameters.items.by_level",
     "items.features": "model.parameters.items.features",
@@ -67,9 +69,20 @@ _BAYESIAN = _COMMON | frozendict({
     "noise.fitted": "model.parameters.noise.fitted",
     "noise.variance": "model.parameters.noise.variance",
     "noise.mood": "model.parameters.noise.mood",
-    "level_prior.start": "model.parameters.level_prior.start",
-    "level_prior.hazard": "model.parameters.level_prior.hazard",
-    "level_prior.position": "model.parameters.level_prior.position",
+    "levels.centre": "model.parameters.level_model.centre",
+    "levels.spread": "model.parameters.level_model.spread",
+    "levels.prior.start": "model.parameters.level_model.prior.start",
+    "levels.prior.hazard": "model.parameters.level_model.prior.hazard",
+    "levels.prior.position": "model.parameters.level_model.prior.position",
+    "levels.choices.centre": "model.parameters.level_model.choices.centre",
+    "levels.choices.slope": "model.parameters.level_model.choices.slope",
+    "levels.choices.noise": "model.parameters.level_model.choices.noise",
+    "levels.choices.lasting_variance": "model.parameters.level_model.choices.lasting_variance",
+    "levels.items": "model.parameters.level_model.items",
+    "levels.shifts": "model.parameters.level_model.shifts",
+    "levels.generosity": "model.parameters.level_model.generosity",
+    "levels.lasting_variance": "model.parameters.level_model.lasting_variance",
+    "levels.noise": "model.parameters.level_model.noise",
     "corrections.weights": "model.corrections.weights",
     "corrections.drift": "model.corrections.drift",
     "corrections.rarity": "model.corrections.rarity",
@@ -87,22 +100,26 @@ _BAYESIAN = _COMMON | frozendict({
     "average_row": "model.average_row",
     "average_preferences": "model.average_preferences",
     "taste_scale": "model.taste_scale",
+})
+_WARM_START = frozendict({
     "warm.item_prior.variance": "warm_start.item_prior.variance",
     "warm.item_prior.group_variances": "warm_start.item_prior.group_variances",
     "warm.items.means": "warm_start.items.means",
     "warm.items.variances": "warm_start.items.variances",
     "warm.items.prior_means": "warm_start.items.prior_means",
     "warm.trait_lengths": "warm_start.trait_lengths",
+    "warm.ratings": "warm_start.ratings",
     "warm.cold_ratings": "warm_start.cold_ratings",
-    "warm.test.found": "warm_start.test.found",
-    "warm.test.evidence": "warm_start.test.evidence",
-    "warm.test.ratings": "warm_start.test.ratings",
-    "warm.test.confirmed": "warm_start.test.confirmed",
+    "warm.levels.refined": "warm_start.levels.refined",
+    "warm.levels.shift_prior.own": "warm_start.levels.shift_prior.own",
+    "warm.levels.shift_prior.groups": "warm_start.levels.shift_prior.groups",
+    "warm.levels.latest": "warm_start.levels.latest",
     "warm.trial_items.means": "warm_start.trial_items.means",
     "warm.trial_items.variances": "warm_start.trial_items.variances",
     "warm.trial_items.prior_means": "warm_start.trial_items.prior_means",
 })
 _PAPER = _COMMON | frozendict({
+    "check": "model.check",
     "settings.levels": "model.fitted_with.levels",
     "settings.factors": "model.fitted_with.factors",
     "settings.classes": "model.fitted_with.classes",
@@ -117,7 +134,6 @@ _PAPER = _COMMON | frozendict({
     "items.counts": "model.parameters.counts",
 })
 # fmt: on
-_NAMES = frozendict({ModelKind.BAYESIAN: _BAYESIAN, ModelKind.PAPER: _PAPER})
 
 
 @dataclass(frozen=True)
@@ -126,7 +142,7 @@ class Snapshot:
     ranker: Ranker
     # The flat baseline's penalties, so that the next night need not tune them again. Zero until they are tuned.
     baseline: Penalties
-    # The paper's model has none.
+    # The paper's model has none, nor has one converted from an earlier format.
     warm_start: WarmStart | None
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
@@ -142,14 +158,15 @@ class Snapshot:
         if "format" not in stored:
             stored = format_1.upgraded(stored)
         kind = ModelKind(stored["settings.model"])
-        fields = {path: stored[name] for name, path in _NAMES[kind].items()}
+        warm = _WARM_START.keys() <= stored.keys()
+        fields = {path: stored[name] for name, path in _names(kind, warm).items()}
         ranker = {name.removeprefix(_RANKER): value for name, value in stored.items() if name.startswith(_RANKER)}
         bayesian = kind == ModelKind.BAYESIAN
         return cls(
             model=_built("model", BayesianModel if bayesian else PaperModel, fields),
             ranker=Ranker.from_arrays(ranker),
             baseline=_built("baseline", Penalties, fields),
-            warm_start=_built("warm_start", WarmStart, fields) if bayesian else None,
+            warm_start=_built("warm_start", WarmStart, fields) if warm else None,
         )
 
     @property
@@ -158,8 +175,14 @@ class Snapshot:
         return all(np.isfinite(array).all() for array in numbers if array.dtype.kind == "f")
 
     def _stored(self) -> dict[str, Any]:
-        fields = {name: attrgetter(path)(self) for name, path in _NAMES[self.model.settings.model].items()}
+        names = _names(self.model.settings.model, self.warm_start is not None)
+        fields = {name: attrgetter(path)(self) for name, path in names.items()}
         return fields | {_RANKER + name: array for name, array in self.ranker.to_arrays().items()}
+
+
+def _names(kind: ModelKind, warm_start: bool) -> Mapping[str, str]:
+    names = _BAYESIAN if kind == ModelKind.BAYESIAN else _PAPER
+    return names | _WARM_START if warm_start else names
 
 
 def _built(path: str, kind: Any, fields: Mapping[str, Any]) -> Any:

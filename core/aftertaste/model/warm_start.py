@@ -9,7 +9,7 @@ from aftertaste.model.kernels.arrays import Floats, Halves
 class ItemPrior:
     # Of each column, about its prior mean.
     variance: Floats
-    # For quality and each shift, the variance of each group of effects in the regression for that mean.
+    # Of each group of effects in the regression for the prior mean of quality.
     group_variances: Floats
 
 
@@ -23,14 +23,19 @@ class ItemPosterior:
 
 
 @dataclass(frozen=True)
-class ProgressionTest:
-    found: bool = False
-    # As a z-score.
-    evidence: float = 0.0
-    # How many ratings there were, or -1 before the first test.
-    ratings: int = -1
-    # How much of the shifts shows as change within people's own histories.
-    confirmed: float = 1.0
+class ShiftPrior:
+    # The variance of a shift about what items like it have, and of each group of effects in the regression for that.
+    own: float
+    groups: Floats
+
+
+@dataclass(frozen=True)
+class LevelsWarmStart:
+    # Whether levels and shifts were fitted together.
+    refined: bool
+    shift_prior: ShiftPrior
+    # The time of the latest rating.
+    latest: int
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,7 @@ class WarmStart:
     trial_items: ItemPosterior
     # The length that each item's traits had before they were scaled to 1.
     trait_lengths: Floats
-    # How many ratings there were at the last fit from nothing.
+    # How many ratings were fitted: this time, and at the last fit from nothing.
+    ratings: int
     cold_ratings: int
-    test: ProgressionTest
+    levels: LevelsWarmStart

@@ -19,6 +19,7 @@ class Stretch(NamedTuple):
 
 class Experience(NamedTuple):
     level: int
+    mean_level: float | None
     levels: int
     confidence: float | None
     ratings: int
@@ -50,6 +51,7 @@ def experience(engine: Engine, user: UserState, at: int) -> Experience:
     cuts = [0, *(np.flatnonzero(np.diff(path)) + 1).tolist(), len(path)]
     return Experience(
         level=int(user.level),
+        mean_level=None if user.mean_levels is None else float(user.mean_levels[-1]),
         levels=engine.model.levels,
         confidence=user.confidence,
         ratings=len(time),

@@ -112,9 +112,12 @@ def simulate(recipe: Recipe | None = None, **changes: Any) -> Community:
         # Timelines keep ratings with equal times in item order.
         moment = np.cumsum((np.diff(visits.time, prepend=0) != 0) | (np.diff(visits.user, prepend=-1) != 0))
         item[rows] = np.sort(moment * recipe.items + shop.pick(for_shop, visits)) % recipe.items
-        noise = for_noise.normal(0, recipe.noise, len(moment))
+        noise = for_noise.normal(0, recipe.noise, len(moment)) * (
+            1 - recipe.settling * (visits.level - 1) / (recipe.levels - 1)
+        )
         noise += for_noise.normal(0, recipe.mood, visits.sitting[-1] + 1)[visits.sitting]
         rating[rows] = _on_scale(recipe, tastes.rating(visits.user, item[rows], visits.level) + recipe.stretch * noise)
+        rating[rows][tastes.spiteful[visits.user] & tastes.despised[item[rows]]] = recipe.scale.low
 
     timelines = Timelines(careers.starts, item, rating, time, recipe.items)
     return Community(recipe, timelines, level, tastes, careers.left, shop.released, careers.change_times)

@@ -37,7 +37,7 @@ class Shop:
         items_on_sale = np.searchsorted(day[by_release], np.arange(days), "right")
 
         popularity = rng.normal(0, recipe.item_tail, recipe.items)
-        pull = recipe.level_picks * tastes.shift / (tastes.shift.std() or 1)
+        pull = recipe.level_picks * tastes.shift / (tastes.shift.std() or 1) + tastes.habit
         size = max(_TICKETS_PER_ITEM * recipe.items, 100_000)
         tickets = np.empty((recipe.classes, recipe.levels, size), np.int32)
         on_sale = np.empty((recipe.classes, recipe.levels, days), np.int64)

@@ -28,6 +28,12 @@ class Recipe:
     quality: float = _option(0.35, 0, 4, "Differences between items that everyone agrees on.")
     generosity: float = _option(0.25, 0, 4, "Differences between people's average ratings.")
     taste: float = _option(0.2, 0, 4, "Personal taste, which does not change with level.")
+    lasting: float = _option(
+        0.0, 0, 4, "People's lasting liking for what shifts, or would: 1 is as much as all the levels."
+    )
+    settling: float = _option(0.0, 0, 0.9, "The share of the noise that is gone by the top level.")
+    mellowing: float = _option(0.0, 0, 1, "The share of the differences in quality that is gone by the top level.")
+    spite: float = _option(0.0, 0, 1, "The share of people who give the poorest items the bottom of the scale.")
     step: float = _option(0.1, 0, 1e6, "Round ratings to this step of the scale; 0 leaves them unrounded.")
 
     shift: float = _option(0.5, 0, 4, "An item's rating at the top level minus level 1; 0 plants no effect.")
@@ -36,6 +42,7 @@ class Recipe:
     uneven: float = _option(0.0, 0, 3, "How unequal the steps between levels are; 0 is a straight line.")
     curves: float = _option(0.0, 0, 3, "How much items differ in the level at which their shift comes.")
     level_picks: float = _option(0.5, 0, 5, "How strongly people pick items that suit their level; 0 is not at all.")
+    habits: float = _option(0.0, 0, 5, "How strongly the level decides what people pick, apart from what they like.")
 
     pace: float = _option(20.0, 0.1, 1e6, "Ratings that a typical person spends at a level.")
     experienced: float = _option(0.2, 0, 1, "The share of people who start above level 1.")

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from aftertaste.model.kernels.arrays import Doubles, Floats, Levels, Nums
+from aftertaste.model.kernels.arrays import Bools, Doubles, Floats, Levels, Nums
 from aftertaste.simulation.beers import STYLES
 from aftertaste.simulation.recipe import Recipe
 
 _FACTORS = 3
 _AVERAGE_RATING = 3.3
+_DESPISED = -1.5  # standard deviations of quality
 
 
 @dataclass(frozen=True)
@@ -28,23 +29,38 @@ class Tastes:
     class_num: Levels
     generosity: Floats
     user_factors: Floats
+    # How strongly each level draws people to each item, apart from its shift.
+    habit: Floats
+    # Who gives which items the lowest rating, whatever they think of them.
+    spiteful: Bools
+    despised: Bools
 
     @classmethod
     def draw(cls, recipe: Recipe, rng: np.random.Generator) -> Tastes:
         style = rng.integers(len(STYLES), size=recipe.items, dtype=np.int32)
         quality = _standard(0.4 * rng.normal(size=len(STYLES))[style] + rng.normal(size=recipe.items))
-        shift = recipe.shift * np.array([_shifts(recipe, rng, style, quality, c) for c in range(recipe.classes)])
-        beginner = _AVERAGE_RATING - 1 + recipe.quality * quality - shift.mean(axis=0) / 2
+        pattern = np.array([_shifts(recipe, rng, style, quality, c) for c in range(recipe.classes)])
+        shift = recipe.shift * pattern - recipe.mellowing * recipe.quality * quality
+        beginner = _AVERAGE_RATING - 1 + recipe.quality * quality - recipe.shift * pattern.mean(axis=0) / 2
         item_factors = rng.normal(0, recipe.taste / _FACTORS**0.5, (recipe.items, _FACTORS))
+        curve, class_num = _curves(recipe, rng), rng.integers(recipe.classes, size=recipe.users, dtype=np.int8)
+        generosity = rng.normal(0, recipe.stretch * recipe.generosity, recipe.users)
+        user_factors = rng.standard_normal((recipe.users, _FACTORS), np.float32)
+        if recipe.lasting:
+            item_factors = np.column_stack([item_factors, recipe.lasting * (recipe.shift or Recipe.shift) * pattern[0]])
+            user_factors = np.column_stack([user_factors, rng.standard_normal(recipe.users, np.float32)])
         return cls(
             style=style,
             beginner=(recipe.scale.low + recipe.stretch * beginner).astype(np.float32),
             shift=(recipe.stretch * shift).astype(np.float32),
-            curve=_curves(recipe, rng),
+            curve=curve,
             item_factors=(recipe.stretch * item_factors).astype(np.float32),
-            class_num=rng.integers(recipe.classes, size=recipe.users, dtype=np.int8),
-            generosity=rng.normal(0, recipe.stretch * recipe.generosity, recipe.users).astype(np.float32),
-            user_factors=rng.standard_normal((recipe.users, _FACTORS), np.float32),
+            class_num=class_num,
+            generosity=generosity.astype(np.float32),
+            user_factors=user_factors,
+            habit=rng.normal(0, recipe.habits, recipe.items).astype(np.float32),
+            spiteful=rng.random(recipe.users) < recipe.spite,
+            despised=quality < _DESPISED,
         )
 
     def personal(self, user: ArrayLike, item: ArrayLike) -> Floats:

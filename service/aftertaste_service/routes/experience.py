@@ -25,7 +25,8 @@ Experience = TypedDict(
     "Experience",
     {
         "model_version": int,
-        "level": int,
+        "level": Annotated[int, Field(description="The highest that they have surely reached. No rating lowers it.")],
+        "mean_level": Annotated[float | None, Field(description="The posterior mean, which moves either way.")],
         "levels": int,
         "confidence": float | None,
         "ratings": Annotated[int, Field(description="Items rated: only the latest rating of each counts.")],
@@ -45,6 +46,7 @@ Experience = TypedDict(
 example(
     model_version=12,
     level=2,
+    mean_level=2.14,
     levels=5,
     confidence=0.83,
     ratings=41,
@@ -92,6 +94,7 @@ def _experience(visit: Visit, at: int | None) -> Experience:
     return {
         "model_version": visit.engine.version,
         "level": found.level,
+        "mean_level": found.mean_level,
         "levels": found.levels,
         "confidence": found.confidence,
         "ratings": found.ratings,

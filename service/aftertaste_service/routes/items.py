@@ -12,7 +12,7 @@ from aftertaste.queries.filters import UnknownCategories
 from aftertaste.queries.lists import SimilarItem, search, similar
 from aftertaste.queries.predictions import curve
 from aftertaste.queries.rows import Attributes, Listing, Row, describer
-from aftertaste.queries.tastes import item_shifts
+from aftertaste.queries.tastes import Verdict, item_shifts, typical_level
 from aftertaste.store.items import ItemChange, delete_item, get_item, put_items
 from aftertaste.store.schema import CATEGORY_SEPARATOR
 from aftertaste.values import MAX_ATTRIBUTES, check_attribute_name, check_text
@@ -137,6 +137,8 @@ class LevelRating(TypedDict):
     shift=0.62,
     low=0.41,
     high=0.83,
+    verdict="acquired",
+    typical_level=3.4,
     curve=[{"level": 1, "rating": 3.7, "low": 3.6, "high": 3.8}],
 )
 class ItemDetail(Item):
@@ -147,6 +149,8 @@ class ItemDetail(Item):
     shift: float | None
     low: float | None
     high: float | None
+    verdict: Verdict
+    typical_level: Annotated[float | None, Field(description="At which people usually first rate it.")]
     curve: Annotated[list[LevelRating], Field(description="The average user's rating by level, with a 95% interval.")]
 
 
@@ -194,6 +198,8 @@ def read_item(item: PathId, visit: CurrentVisit) -> ItemDetail:
         "shift": None,
         "low": None,
         "high": None,
+        "verdict": None,
+        "typical_level": None,
         "curve": [],
     }
     if engine is None:
@@ -208,6 +214,8 @@ def read_item(item: PathId, visit: CurrentVisit) -> ItemDetail:
         "shift": row["shift"],
         "low": row["low"],
         "high": row["high"],
+        "verdict": row["verdict"],
+        "typical_level": typical_level(engine, num),
         "curve": [
             {"level": e, "rating": mean, "low": low, "high": high} for e, (mean, low, high) in enumerate(points, 1)
         ],

@@ -25,6 +25,7 @@ router = api_router("read", "Lists")
 class AcquiredTasteParams(Page, FilterParams):
     direction: Direction = Field("experts", description="Whose favourites to list.")
     min_ratings: int = Field(5, ge=0, lt=2**31)
+    all: bool = Field(False, description="Every item that leans that way, whatever its verdict.")
 
 
 class OnboardingParams(FilterParams):
@@ -35,7 +36,15 @@ class ChartParams(RankedPage, FilterParams):
     pass
 
 
-_SHIFT = {"shift": 0.62, "low": 0.41, "high": 0.83, "ratings": 318}
+_SHIFT = {
+    "shift": 0.62,
+    "low": 0.41,
+    "high": 0.83,
+    "ratings": 318,
+    "verdict": "acquired",
+    "beginner_rating": 3.7,
+    "expert_rating": 4.3,
+}
 
 
 @example(
@@ -74,9 +83,11 @@ class Onboarding(TypedDict):
 
 @router.get("/acquired-tastes")
 def acquired_tastes(params: Annotated[AcquiredTasteParams, InQuery()], visit: CurrentVisit) -> AcquiredTastes:
-    """Items by their shift, strongest first, with its 95% interval. One with no shift at all is in both directions."""
+    """The items with that direction's verdict, by shift, strongest first. It is empty where nothing clearly shifts."""
     engine = visit.engine
-    listing = tastes.acquired_tastes(engine, params.direction, params.min_ratings, params.filters(engine.catalogue))
+    listing = tastes.acquired_tastes(
+        engine, params.direction, params.min_ratings, params.filters(engine.catalogue), params.all
+    )
     rows, cursor = params.page(listing)
     return {"model_version": engine.version, "progression": engine.model.progression, "items": rows, "next": cursor}
 

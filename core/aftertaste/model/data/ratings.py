@@ -1,6 +1,9 @@
-"""Ratings as the model reads them: each user's latest rating of each item, oldest first."""
+"""Ratings as the model reads them: each user's latest rating of each item, oldest first.
 
-from dataclasses import dataclass
+A rating of NaN is an item that was tried and not rated. It counts as a choice, and never replaces a rating.
+"""
+
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -25,7 +28,25 @@ class History(NamedTuple):
     def as_of(self, at: int | None = None) -> History:
         """Cut after `at`, keep each item's latest rating, and order by time, then item. Any order may come in."""
         last = np.iinfo(np.int64).max if at is None else at
-        return History(*_as_of(self.item, self.rating, self.time, last))
+        item, rating, time, latest, earliest = _as_of(self.item, self.rating, self.time, last)
+        if len(latest) == len(item):
+            return History(item, rating, time)
+        revised = _Revised(item[latest], rating[latest], time[latest])
+        revised.earliest = History(item[earliest], rating[earliest], time[earliest])
+        return revised
+
+    @property
+    def firsts(self) -> History:
+        """The same items as each was first met, before `as_of` put a later rating in its place."""
+        return self
+
+
+class _Revised(History):
+    earliest: History
+
+    @property
+    def firsts(self) -> History:
+        return self.earliest
 
 
 @dataclass(frozen=True)
@@ -37,6 +58,8 @@ class Timelines:
     rating: Floats
     time: Longs
     items: int
+    # `History.firsts` for everyone, with the same `starts`, if any item was met again.
+    firsts: History | None = None
 
     @classmethod
     def of(cls, user: Nums, item: Nums, rating: Floats, time: Longs, users: int, items: int) -> Timelines:
@@ -44,10 +67,12 @@ class Timelines:
         starts, order = group(np.ascontiguousarray(user, np.int32), users)
         item, rating, time = np.asarray(item, np.int32), np.asarray(rating, np.float32), np.asarray(time, np.int64)
         everything = cls(starts, item[order], rating[order], time[order], items)
-        keep = np.empty(len(order), np.bool_)
-        columns = (starts, everything.item, everything.rating, everything.time)
-        spread(lambda first, last: _tidy_users(first, last, *columns, items, keep), starts)
-        return everything if keep.all() else everything.select(keep)
+        latest, earliest = np.empty((2, len(order)), np.bool_)
+        rows = History(everything.item, everything.rating, everything.time)
+        spread(lambda first, last: _tidy_users(first, last, starts, *rows, items, latest, earliest), starts)
+        if latest.all():
+            return everything
+        return replace(everything.select(latest), firsts=History._make(column[earliest] for column in rows))
 
     def __len__(self) -> int:
         return len(self.item)
@@ -81,14 +106,52 @@ class Timelines:
         """The sum of each item's ratings."""
         return np.bincount(self.item, self.rating, self.items).astype(np.float64, copy=False)
 
+    @cached_property
+    def standardisation(self) -> tuple[float, float]:
+        """The ratings' mean and standard deviation, which is 1 where they hardly vary."""
+        mean, deviation = float(self.rating.mean(dtype=np.float64)), float(self.rating.std(dtype=np.float64))
+        return mean, deviation if deviation > 1e-3 * abs(mean) and deviation > 0 else 1.0
+
+    @cached_property
+    def _has_rating(self) -> Bools | None:
+        tried = np.isnan(self.rating)
+        return ~tried if tried.any() else None
+
+    @property
+    def rated(self) -> Timelines:
+        """Without what was only tried."""
+        return self if self._has_rating is None else self._rated
+
+    @cached_property
+    def _rated(self) -> Timelines:
+        assert self._has_rating is not None
+        return self.select(self._has_rating)
+
     def history(self, user: int) -> History:
         rows = slice(self.starts[user], self.starts[user + 1])
         return History(self.item[rows], self.rating[rows], self.time[rows])
 
     def select(self, keep: Bools) -> Timelines:
         """The same users and items with only some of the rows."""
-        starts = self.starts - np.searchsorted(np.flatnonzero(~keep), self.starts)
-        return Timelines(starts, self.item[keep], self.rating[keep], self.time[keep], self.items)
+        return Timelines(starts_of(self.starts, keep), self.item[keep], self.rating[keep], self.time[keep], self.items)
+
+
+def starts_of(starts: Longs, keep: Bools) -> Longs:
+    """Where the groups start among the rows that are kept."""
+    return starts - np.searchsorted(np.flatnonzero(~keep), starts)
+
+
+@kernel
+def rows_by_then(starts: Longs, time: Longs, other_starts: Longs, other_time: Longs) -> Longs:
+    """For each row, the same user's last other row that is no later, or else their first, or else -1."""
+    rows = np.empty(len(time), np.int64)
+    for user in range(len(starts) - 1):
+        other, stop = other_starts[user], other_starts[user + 1]
+        for row in range(starts[user], starts[user + 1]):
+            while other + 1 < stop and other_time[other + 1] <= time[row]:
+                other += 1
+            rows[row] = other if other < stop else -1
+    return rows
 
 
 def local(starts: Longs, first: int, last: int) -> tuple[Longs, slice]:
@@ -169,23 +232,47 @@ def _sort(item: Nums, rating: Floats, time: Longs, start: int, stop: int) -> Non
         _sift(item, rating, time, start, 0, size)
 
 
+@step
+def _mark(key: Nums, rating: Floats, start: int, stop: int, seen: Longs, latest: Bools, earliest: Bools) -> None:
+    """Among one user's sorted rows, mark each item's latest rating and its first row. `seen` has a place for each key.
+
+    A place holds 1 + the row last chosen, so what earlier users left there is below `start`.
+    """
+    for row in range(start, stop):
+        before = seen[key[row]] - 1
+        earliest[row] = before < start
+        latest[row] = earliest[row] or rating[row] == rating[row] or rating[before] != rating[before]
+        if latest[row]:
+            seen[key[row]] = row + 1
+            if not earliest[row]:
+                latest[before] = False
+
+
 @kernel
 def _tidy_users(
-    first: int, last: int, starts: Longs, item: Nums, rating: Floats, time: Longs, items: int, keep: Bools
+    first: int,
+    last: int,
+    starts: Longs,
+    item: Nums,
+    rating: Floats,
+    time: Longs,
+    items: int,
+    latest: Bools,
+    earliest: Bools,
 ) -> None:
-    """Sort each user's rows in place, and mark their latest rating of each item."""
-    seen_by = np.zeros(items, np.int32)
+    """Sort each user's rows in place, and mark them."""
+    seen = np.zeros(items, np.int64)
     for user in range(first, last):
-        _sort(item, rating, time, starts[user], starts[user + 1])
-        for row in range(starts[user + 1] - 1, starts[user] - 1, -1):
+        for row in range(starts[user], starts[user + 1]):
             if not 0 <= item[row] < items:
                 raise ValueError("an item number is out of range")
-            keep[row] = seen_by[item[row]] != user + 1
-            seen_by[item[row]] = user + 1
+        _sort(item, rating, time, starts[user], starts[user + 1])
+        _mark(item, rating, starts[user], starts[user + 1], seen, latest, earliest)
 
 
 @kernel
-def _as_of(item: Nums, rating: Floats, time: Longs, at: int) -> tuple[Nums, Floats, Longs]:
+def _as_of(item: Nums, rating: Floats, time: Longs, at: int) -> tuple[Nums, Floats, Longs, Longs, Longs]:
+    """The sorted rows up to `at`, and which of them are each item's latest rating and its first row."""
     size = len(item)
     item, rating, time = item.copy(), rating.copy(), time.copy()
     _sort(item, rating, time, 0, size)
@@ -194,15 +281,13 @@ def _as_of(item: Nums, rating: Floats, time: Longs, at: int) -> tuple[Nums, Floa
     slots = 2
     while slots < 2 * size:
         slots *= 2
-    # An open-addressed set, since a table of all the items would cost more than the history.
-    seen, kept = np.zeros(slots, np.int64), size
-    for row in range(size - 1, -1, -1):
-        mark = 2 * item[row] + 1
-        slot = (item[row] * 2654435761 >> 7) & (slots - 1)
-        while seen[slot] != 0 and seen[slot] != mark:
+    # Items get keys from an open-addressed set, since a table of all of them would cost more than the history.
+    marks, key = np.zeros(slots, np.int64), np.empty(size, np.int32)
+    for row in range(size):
+        mark, slot = 2 * item[row] + 1, (item[row] * 2654435761 >> 7) & (slots - 1)
+        while marks[slot] != 0 and marks[slot] != mark:
             slot = (slot + 1) & (slots - 1)
-        if seen[slot] == 0:
-            seen[slot] = mark
-            kept -= 1
-            item[kept], rating[kept], time[kept] = item[row], rating[row], time[row]
-    return item[kept:size], rating[kept:size], time[kept:size]
+        marks[slot], key[row] = mark, slot
+    latest, earliest = np.empty(size, np.bool_), np.empty(size, np.bool_)
+    _mark(key, rating, 0, size, np.zeros(slots, np.int64), latest, earliest)
+    return item[:size], rating[:size], time[:size], latest.nonzero()[0], earliest.nonzero()[0]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import SupportsFloat
 
 from aftertaste.errors import AftertasteError
 
@@ -22,6 +23,9 @@ class Scale:
         except ValueError:
             raise AftertasteError(f"Write the scale as LOW:HIGH, such as 1:5; got {text!r}.") from None
         return cls(low, high)
+
+    def clip(self, rating: SupportsFloat) -> float:
+        return float(min(max(float(rating), self.low), self.high))
 
     def __contains__(self, rating: float) -> bool:
         return self.low <= rating <= self.high

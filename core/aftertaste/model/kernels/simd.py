@@ -69,6 +69,22 @@ def _row_pointer(context: Any, builder: Any, kinds: Any, values: Any, count: int
     return builder.bitcast(row, ir.VectorType(_FLOAT, count).as_pointer())
 
 
+def _reduction(name: str, *start: Any) -> Callable[..., Any]:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(_FLOAT, [value.type for value in (*start, *values)])
+        full_name = f"llvm.vector.reduce.{name}.v{values[0].type.count}f32"
+        function = cgutils.get_or_insert_function(builder.module, kind, full_name)
+        return builder.call(function, [*start, *values], fastmath=_FLAGS)
+
+    return emit
+
+
+def _shuffle(sources: list[int]) -> Callable[..., Any]:
+    """A source beyond the last lane is 0."""
+    mask = ir.Constant(ir.VectorType(_INT, len(sources)), sources)
+    return lambda _, builder, __, values: builder.shuffle_vector(values[0], ir.Constant(values[0].type, None), mask)
+
+
 def _is_table(kind: Any) -> bool:
     return isinstance(kind, types.Array) and kind.dtype == types.float32 and kind.layout == "C"
 
@@ -110,6 +126,9 @@ if TYPE_CHECKING:
     def store(table: Floats, row: Any, value: Lanes) -> None: ...
     def zeros(width: Width) -> Lanes: ...
     def total(value: Lanes) -> np.float32: ...
+    def least(value: Lanes) -> np.float32: ...
+    def from_below(value: Lanes) -> Lanes: ...
+    def from_above(value: Lanes) -> Lanes: ...
     def lane(value: Lanes, index: int) -> np.float32: ...
     def with_lane(value: Lanes, index: int, number: Any) -> Lanes: ...
     def prefetch(array: Any, element: Any) -> None: ...
@@ -140,12 +159,20 @@ else:
 
     @intrinsic
     def total(_: Any, value: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            kind = ir.FunctionType(_FLOAT, [_FLOAT, values[0].type])
-            add = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fadd.v{value.count}f32")
-            return builder.call(add, [_FLOAT(0), values[0]], fastmath=_FLAGS)
+        return types.float32(value), _reduction("fadd", _FLOAT(0))
 
-        return types.float32(value), emit
+    @intrinsic
+    def least(_: Any, value: Any) -> Any:
+        return types.float32(value), _reduction("fmin")
+
+    @intrinsic
+    def from_below(_: Any, value: Any) -> Any:
+        """Each lane takes the value of the one before it, and the first takes 0."""
+        return value(value), _shuffle([value.count, *range(value.count - 1)])
+
+    @intrinsic
+    def from_above(_: Any, value: Any) -> Any:
+        return value(value), _shuffle([*range(1, value.count + 1)])
 
     @intrinsic
     def lane(_: Any, value: Any, index: Any) -> Any:

@@ -15,7 +15,7 @@ from typing import Self
 import numpy as np
 
 from aftertaste.model.data.categories import Categories
-from aftertaste.model.data.ratings import History, Timelines, local
+from aftertaste.model.data.ratings import History, Timelines, local, rows_by_then, starts_of
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.interface import Model, Paths, Shifts, UserState
 from aftertaste.model.kernels.arrays import Floats, Levels, Longs, Nums
@@ -59,7 +59,9 @@ class PaperModel(Model):
             scale=scale,
             categories=categories,
             means=means.astype(np.float32),
+            typical_levels=np.zeros(len(means), np.float32),
             progression=None,
+            check=None,
             fitted_with=settings,
             penalties=penalties,
             parameters=PaperItems(fitted.alpha, np.concatenate([fitted.items, unknown]), counts),
@@ -83,6 +85,7 @@ class PaperModel(Model):
             self,
             categories=categories,
             means=np.pad(self.means, (0, new), constant_values=old.alpha.mean()),
+            typical_levels=np.pad(self.typical_levels, (0, new)),
             parameters=PaperItems(old.alpha, rows, np.pad(old.counts, (0, new))),
         )
 
@@ -127,13 +130,19 @@ class PaperModel(Model):
     def shifts(self) -> Shifts:
         """The paper's d_i: the item's bias at level E less that at level 1."""
         bias = self.parameters.rows[:-1, :, ITEM_BIAS]
-        return Shifts(bias[:, -1] - bias[:, 0], None, None, self.counts)
+        first, last = bias[:, 0], bias[:, -1]
+        alpha = self.parameters.alpha
+        return Shifts(last - first, None, None, self.counts, alpha[0] + first, alpha[-1] + last, None)
 
     @cached_property
     def category_shifts(self) -> Shifts:
-        members = self.categories
-        shift = members.sums(members.shares(self.counts) * self.shifts.shift[members.owners])
-        return Shifts(shift.astype(np.float32), None, None, members.sums(self.counts[members.owners]).astype(np.int64))
+        members, items = self.categories, self.shifts
+        shift, beginners, experts = (
+            members.sums(members.shares(self.counts) * column[members.owners]).astype(np.float32)
+            for column in (items.shift, items.beginner_rating, items.expert_rating)
+        )
+        ratings = members.sums(self.counts[members.owners]).astype(np.int64)
+        return Shifts(shift, None, None, ratings, beginners, experts, None)
 
     @cached_property
     def item_vectors(self) -> Floats:
@@ -146,6 +155,11 @@ class PaperModel(Model):
 
         A user whose path has stopped moving stays as they are, so it does not matter who else is in the batch.
         """
+        if not (rated := ~np.isnan(ratings.rating)).all():
+            # The paper knows only ratings. What was tried between them takes the level of the last one.
+            rated_starts, only_rated = starts_of(starts, rated), History._make(column[rated] for column in ratings)
+            path, rows = self._infer(rated_starts, only_rated)
+            return np.append(path, np.int8(1))[rows_by_then(starts, ratings.time, rated_starts, only_rated.time)], rows
         items, slot, tied = self.parameters, self._slots(ratings.item), ties(ratings.time)
         rows = np.empty((len(starts) - 1, *items.rows.shape[1:]), np.float32)
         # The start is the middle level throughout: before a user's bias is known, the DP would mistake it for a level.

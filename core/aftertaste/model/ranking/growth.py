@@ -40,11 +40,11 @@ def grow_into(
 ) -> Prospects:
     """Unrated items that the user would not much like now and will later, by how much they gain."""
     shift = model.shifts.shift
-    items = np.flatnonzero(_open_to(model, taste, allowed) & (shift > 0)).astype(np.int32)
+    items = np.flatnonzero(_open_to(model, taste, allowed) & model.shifts.rises).astype(np.int32)
     if len(items) > _STEEPEST:
         items = np.sort(items[np.argpartition(-shift[items], _STEEPEST)[:_STEEPEST]])
     ratings, margin = _by_level(ranker, model, taste, items, at)
-    level, now = _pays_off_at(model, taste, margin), margin[:, taste.level - 1]
+    level, now = _pays_off_at(model, taste, items, margin), margin[:, taste.level - 1]
     later = margin[np.arange(len(items)), level - 1]
     rows = np.flatnonzero((level > taste.level) & (now < _NOTICEABLE) & (later >= 0))
     gain = margin[rows, taste.level - 1 :].max(axis=1) - now[rows]
@@ -56,7 +56,7 @@ def path_to(ranker: Ranker, model: Model, taste: UserState, target: int, at: int
     """Items for the levels before the target pays off: each enjoyable at its step, like the target, and harder."""
     goal = np.array([target], np.int32)
     goal_ratings, goal_margin = _by_level(ranker, model, taste, goal, at)
-    last = _pays_off_at(model, taste, goal_margin)
+    last = _pays_off_at(model, taste, goal, goal_margin)
     climb = int(last[0]) - taste.level
     count = int(np.clip(climb, _FEWEST_STEPS, _MOST_STEPS)) if climb else 0
 
@@ -99,15 +99,15 @@ def _by_level(ranker: Ranker, model: Model, taste: UserState, items: Nums, at: i
     return np.clip(ratings, model.scale.low, model.scale.high), (ratings - typical) / ranker.evidence.deviation
 
 
-def _pays_off_at(model: Model, taste: UserState, margin: Floats) -> Longs:
+def _pays_off_at(model: Model, taste: UserState, items: Nums, margin: Floats) -> Longs:
     """The first level that brings most of an item's gain, and makes it better than typical if any level does.
 
-    It is the user's own level where there is nothing noticeable to gain.
+    It is the user's own level where there is nothing noticeable, or nothing clear, to gain.
     """
     ahead = margin[:, taste.level - 1 :]
     now, best = ahead[:, 0], ahead.max(axis=1)
     enough = np.maximum(now + _MOST_OF_THE_GAIN * (best - now), np.minimum(best, 0))
-    gains = (best - now >= _NOTICEABLE) & (model.progression is not False)
+    gains = (best - now >= _NOTICEABLE) & model.shifts.rises[items]
     return np.where(gains, (ahead >= enough[:, None]).argmax(axis=1), 0) + taste.level
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from aftertaste.model.kernels.arrays import Floats
 from aftertaste.model.kernels.rule import FIRST_FACTOR, ITEM_BIAS, USER_BIAS
 from aftertaste.model.kernels.simd import Width, padded
+from aftertaste.model.served.level_model import share_of_shift
 from aftertaste.model.settings import Settings
 
 # Popularity and the traits.
@@ -24,7 +25,6 @@ class Widths(NamedTuple):
 
     wide: Width
     narrow: Width
-    states: Width
 
 
 class Masks(NamedTuple):
@@ -70,23 +70,13 @@ class Layout:
         return self.classes * self.levels
 
     @property
-    def bends(self) -> slice:
-        """While items are solved, these columns follow the shifts: how an item's curve departs from a straight line."""
-        return slice(self.shifts.stop, self.shifts.stop + min(3, max(0, self.levels - 2)))
-
-    @property
     def solved(self) -> int:
-        """The width of an item's system."""
-        return padded(self.bends.stop)
-
-    @property
-    def regressed(self) -> list[int]:
-        """Quality and the shifts, whose prior means are regressed on what items have in common."""
-        return [ITEM_BIAS, *range(self.shifts.start, self.shifts.stop)]
+        """The width of an item's system: quality and the factors. The shifts come from the level model's fit."""
+        return padded(self.factors.stop)
 
     @cached_property
     def widths(self) -> Widths:
-        return Widths(wide=(0,) * self.wide, narrow=(0,) * self.narrow, states=(0,) * padded(self.states))
+        return Widths(wide=(0,) * self.wide, narrow=(0,) * self.narrow)
 
     @cached_property
     def masks(self) -> Masks:
@@ -105,14 +95,10 @@ class Layout:
 
 
 def curve_basis(layout: Layout, position: Floats) -> Floats:
-    """[states, columns]: an item's bias in a state is its quality plus this row times its shifts and bends."""
-    basis = np.zeros((layout.classes, layout.levels, layout.solved), np.float32)
-    along = np.linspace(0, np.pi, layout.levels)
-    # Classes start alike, at level 1, and part as they climb.
-    basis[:, :, layout.shifts] = (
-        np.eye(layout.classes)[:, None] * (position - position[0])[:, None] + position[0] / layout.classes
-    )
-    # Bends are zero at both ends, so a shift is exactly level E less level 1.
-    for wave, column in enumerate(range(layout.bends.start, layout.bends.stop), 1):
-        basis[:, :, column] = np.sin(wave * along) / 2
-    return basis.reshape(layout.states, layout.solved)
+    """[states, narrow]: an item's bias in a state is this row times its features."""
+    basis = np.zeros((layout.classes, layout.levels, layout.narrow), np.float32)
+    basis[:, :, ITEM_BIAS] = 1
+    for own, other in np.ndindex(layout.classes, layout.classes):
+        shares = share_of_shift.py_func(position, position[0], own == other, layout.classes)  # type: ignore[attr-defined]
+        basis[own, :, layout.shifts.start + other] = shares
+    return basis.reshape(layout.states, layout.narrow)

@@ -38,8 +38,6 @@ def whiten(
     starts: Longs,
     item: Nums,
     target: Floats,
-    position: Floats,
-    shares: Floats,
     gap: Levels,
     features: Floats,
     item_variance: Floats,
@@ -49,9 +47,8 @@ def whiten(
 ) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]:
     """Take from each rating's features and target what the user's earlier ones predict, and scale to unit variance.
 
-    The target first loses the shift expected at the rating's `position` among the levels. Gives those rows and targets,
-    the filter's gains and scales, and for each user the sums of their items' features and of
-    the weighted variances (`item_variance`) of those features.
+    Gives those rows and targets, the filter's gains and scales, and for each user the sums of their items' features
+    and of the weighted posterior variances of those features.
     """
     size, users, columns = len(item), len(starts) - 1, len(width)
     rows, targets = np.empty((size, columns), np.float32), np.empty(size, np.float32)
@@ -69,7 +66,6 @@ def whiten(
             # A user's first gap is FOREVER, which wipes what the last user left.
             kept, x = load(FADE, gap[here], MOOD_WIDTH), load(features, item[here], width)
             features_sum, shared = features_sum + x, none
-            aim = target[here] - position[here] * total(x * load(shares, 0, width))
             for c in range(MOODS):
                 keep = FADE[np.uint8(gap[here]), c]
                 line = load(covariance, c, MOOD_WIDTH) * kept * keep + with_lane(
@@ -80,7 +76,7 @@ def whiten(
                 shared, x = shared + line, x - load(carried, c, width)
             precision = np.float32(1) / (np.float32(1) + total(shared))
             gain, level = shared * precision, level * kept
-            surprise = aim - total(level)
+            surprise = target[here] - total(level)
             level = level + gain * surprise
             store(gains, row, gain)
             for c in range(MOODS):

@@ -11,10 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from aftertaste.model.kernels.arrays import Floats, Longs, Nums
-from aftertaste.model.kernels.rule import ITEM_BIAS
 from aftertaste.model.kernels.sweeps import Side
 from aftertaste.model.served.layout import Layout, Masks, Widths
-from aftertaste.model.served.level_prior import Chain, LevelPrior
+from aftertaste.model.served.level_model import LevelModel
 from aftertaste.model.settings import Settings, Term
 
 
@@ -69,16 +68,15 @@ class Tables(NamedTuple):
     calendar: Calendar
     user_prior: UserPrior
     noise: Noise
-    chain: Chain
     masks: Masks
     widths: Widths
-    class_shares: Floats
-    levels: int
+    # Where each level lies, and the column of the first class's shift.
+    position: Floats
+    first_shift: int
     centre: float
     spread: float
     # A user's noise is shrunk towards everyone's as if by this many ratings.
     noise_prior_ratings: float
-    use_emissions: bool
 
 
 @dataclass(frozen=True)
@@ -90,9 +88,7 @@ class Parameters:
     calendar: Calendar
     user_prior: UserPrior
     noise: Noise
-    level_prior: LevelPrior
-    # Whether ratings inform the levels. Without progression, levels follow their prior alone.
-    use_emissions: bool
+    level_model: LevelModel
 
     @cached_property
     def layout(self) -> Layout:
@@ -100,36 +96,16 @@ class Parameters:
 
     @cached_property
     def tables(self) -> Tables:
-        prior = self.level_prior
         return Tables(
             items=self.items,
             calendar=self.calendar,
             user_prior=self.user_prior,
             noise=self.noise,
-            chain=Chain(initial=prior.initial_row, transitions=prior.transitions, mean_position=prior.mean_position),
             masks=self.layout.masks,
             widths=self.layout.widths,
-            class_shares=self.class_shares,
-            levels=self.layout.levels,
+            position=self.level_model.prior.position,
+            first_shift=self.layout.shifts.start,
             centre=self.centre,
             spread=self.spread,
             noise_prior_ratings=8.0 if Term.NOISE in self.settings.terms else 1e12,
-            use_emissions=self.use_emissions,
         )
-
-    @cached_property
-    def class_shares(self) -> Floats:
-        """A wide row that has, in the column of each class's shift, that class's share of the users."""
-        shares = self.layout.mask()
-        shares[self.layout.shifts] = self.level_prior.start.sum(axis=1)
-        return shares
-
-    @cached_property
-    def mean_shift(self) -> Floats:
-        """Each item's shift, averaged over the classes."""
-        shift: Floats = self.items.features[:, self.layout.shifts] @ self.class_shares[self.layout.shifts]
-        return shift
-
-    @cached_property
-    def quality(self) -> Floats:
-        return np.ascontiguousarray(self.items.features[:, ITEM_BIAS])

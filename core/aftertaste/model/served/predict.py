@@ -138,6 +138,7 @@ def predictions(
     wide, narrow, masks = model.widths.wide, model.widths.narrow, model.masks
     unknown, states, lowest = len(features) - 1, len(alpha), user.class_num * user.rows.shape[1]
     preferences = load(user.weights, 0, wide) * load(masks.beyond_eq2, 0, wide) - load(masks.quality, 0, wide)
+    on_shifts = load(user.weights, 0, wide) * load(masks.shifts, 0, wide)
     period, sitting, season = 0, 0.0, 0.0
     for n in range(len(item)):
         soon = slot_of(item[min(n + 4, len(item) - 1)], unknown)
@@ -159,6 +160,7 @@ def predictions(
                 sitting += user.mood[0, c] * FADE[gap, c]
                 season += user.mood[0, c + MOODS // 2] * FADE[gap, c + MOODS // 2]
         terms[n, term.PREFERENCES] = total(load(features, slot, wide) * preferences)
+        terms[n, term.SHIFTS] = total(load(features, slot, wide) * on_shifts)
         terms[n, term.CALENDAR] = by_period[period] + by_age[age_of(when, first_rated[slot])]
         terms[n, term.SITTING], terms[n, term.SEASON] = sitting, season
         terms[n, term.LIKENESS], terms[n, term.FAMILIARITY] = _likeness(user.blocks, features, slot)

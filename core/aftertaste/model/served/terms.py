@@ -8,13 +8,11 @@ from aftertaste.model.kernels.arrays import Floats
 from aftertaste.model.served.time_features import PERIODS
 from aftertaste.model.settings import Term
 
-PREFERENCES, CALENDAR, SITTING, SEASON, LIKENESS, CATEGORY, WORDS, DRIFT, FAMILIARITY, UNRATED, POPULARITY, CONSTANT = (
-    range(12)
-)
-TERMS = 12
+PREFERENCES, CALENDAR, SITTING, SEASON, LIKENESS, CATEGORY, WORDS, DRIFT = range(8)
+FAMILIARITY, UNRATED, POPULARITY, CONSTANT, SHIFTS, TERMS = range(8, 14)
 # The weights before any held-out rating is seen, and how far the truth may lie from them.
-_USUAL = np.array([1, 1, 1, 1, 0.5, 0.4, 0.3, 1, 0, 0, 0, 0], np.float32)
-_LEEWAY = np.array([0.15, 0.2, 0.2, 0.2, 0.3, 0.3, 0.3, 0.3, 0.3, 0.1, 0.02, 0.02])
+_USUAL = np.array([1, 1, 1, 1, 0.5, 0.4, 0.3, 1, 0, 0, 0, 0, 1], np.float32)
+_LEEWAY = np.array([0.15, 0.2, 0.2, 0.2, 0.3, 0.3, 0.3, 0.3, 0.3, 0.1, 0.02, 0.02, 0.2])
 _NEEDS = frozendict(
     {
         LIKENESS: Term.LIKENESS,

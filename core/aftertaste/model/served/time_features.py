@@ -1,4 +1,4 @@
-"""What the clock says about each rating: its period, its item's age, the gap before it, and its place in a history."""
+"""What the clock says about each rating: its period, its item's age, and the gap before it."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,6 @@ import numpy as np
 from aftertaste.model.kernels.arrays import Levels, Longs, Nums
 from aftertaste.model.kernels.jit import kernel, step
 from aftertaste.model.kernels.simd import top_bit
-from aftertaste.model.served.level_prior import LONGEST, SIZES, STAGES, TIED
 from aftertaste.model.served.mood import FOREVER, gap_bin
 from aftertaste.values import DAY
 
@@ -22,9 +21,6 @@ class TimeFeatures(NamedTuple):
     period: Levels
     age: Levels
     gap: Levels
-    # The kind of transition into this rating, and how many ratings came strictly before it.
-    kind: Nums
-    before: Nums
 
 
 @step
@@ -41,33 +37,24 @@ def period_of(time: int, edges: Longs) -> int:
 
 
 @step
-def _doublings(number: int, most: int) -> int:
-    """floor(log2(number)), from 0 to `most`."""
-    return min(top_bit(max(number, 1)), most)
-
-
-@step
 def age_of(time: int, first_rated: int) -> int:
-    return _doublings(1 + int((time - first_rated) * (1 / DAY)), AGES - 1)
+    return min(top_bit(max(1 + int((time - first_rated) * (1 / DAY)), 1)), AGES - 1)
 
 
 @kernel
 def time_features(starts: Longs, item: Nums, time: Longs, first_rated: Longs, edges: Longs) -> TimeFeatures:
     size = len(item)
-    slot, kind, before = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.int32)
+    slot = np.empty(size, np.int32)
     period, age, gap = np.empty(size, np.int8), np.empty(size, np.int8), np.empty(size, np.int8)
     for row in range(size):
         slot[row] = slot_of(item[row], len(first_rated) - 1)
         age[row] = age_of(time[row], first_rated[np.uint32(slot[row])])
     for user in range(len(starts) - 1):
-        earlier = now = 0
+        now = 0
         for row in range(starts[user], starts[user + 1]):
             here, made = np.uint64(row), row - starts[user]
             while now < PERIODS - 1 and time[here] >= edges[np.uint64(now)]:
                 now += 1
             waited = time[here] - time[np.uint64(row - (made > 0))]
-            move = _doublings(made, STAGES - 1) * SIZES + _doublings((made - earlier) * 3 >> 1, SIZES - 1)
-            earlier = made if waited else earlier
             period[here], gap[here] = now, gap_bin(waited) if made else FOREVER
-            kind[here], before[here] = move if waited or not made else TIED, min(earlier, LONGEST - 1)
-    return TimeFeatures(slot=slot, period=period, age=age, gap=gap, kind=kind, before=before)
+    return TimeFeatures(slot=slot, period=period, age=age, gap=gap)

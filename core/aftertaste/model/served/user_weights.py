@@ -1,17 +1,18 @@
-"""The first step in inferring users: whatever does not depend on their level, by one solve with the mood filtered out.
+"""Whatever of a user does not change with their level, by one solve with the mood filtered out.
 
-Each shift is a feature here, with a weight of its own, so that a user's typical level is not mistaken for taste.
+Each shift is a feature here too, so that a lasting liking for what shifts is the user's own.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from aftertaste.model.kernels.arrays import Floats, Longs
+from aftertaste.model.kernels.arrays import Floats, Levels, Longs
 from aftertaste.model.kernels.jit import part, step
 from aftertaste.model.kernels.rule import ITEM_BIAS, USER_BIAS
 from aftertaste.model.kernels.simd import load, store, total, with_lane
 from aftertaste.model.kernels.solver import accumulate, solve
+from aftertaste.model.served.level_model import share_of_shift
 from aftertaste.model.served.mood import smooth, whiten
 from aftertaste.model.served.parameters import Tables
 from aftertaste.model.served.time_features import TimeFeatures
@@ -30,31 +31,39 @@ class UserPosterior(NamedTuple):
     # Eq. 2's rows [users, 1, narrow], and the mood at the last rating.
     rows: Floats
     mood: Floats
-    # For each rating: what is left for eq. 2 to explain, and the mood that was taken out.
-    target: Floats
+    # For each rating: its residual, and the mood that was taken out of that.
+    residual: Floats
     mood_effect: Floats
 
 
 @part
-def infer_weights(tables: Tables, starts: Longs, rating: Floats, timing: TimeFeatures) -> UserPosterior:
+def infer_weights(
+    tables: Tables, starts: Longs, rating: Floats, timing: TimeFeatures, position: Floats, class_num: Levels
+) -> UserPosterior:
     # Taken out once: reaching into a nested tuple within a loop would count references to all of its arrays.
     features, by_period, by_age = tables.items.features, tables.calendar.period, tables.calendar.age
-    base, bias_slopes, mean_position = tables.user_prior.base, tables.user_prior.bias_slopes, tables.chain.mean_position
-    eq2_user, quality, shifts = tables.masks.eq2_user, tables.masks.quality, tables.masks.shifts
+    base, bias_slopes, lowest = tables.user_prior.base, tables.user_prior.bias_slopes, tables.position[0]
+    eq2_user, quality, classes = (
+        tables.masks.eq2_user,
+        tables.masks.quality,
+        len(tables.items.alpha) // len(tables.position),
+    )
     raw_noise, fitted_noise, noise_variance, mood_variance = tables.noise
     wide, narrow, prior_ratings = tables.widths.wide, tables.widths.narrow, tables.noise_prior_ratings
     size, count, columns = len(rating), len(starts) - 1, len(wide)
-    target, position, order = np.empty(size, np.float32), np.empty(size, np.float32), np.empty(size, np.int32)
-    for row in range(size):
-        calendar = by_period[np.uint8(timing.period[row])] + by_age[np.uint8(timing.age[row])]
-        target[row] = (rating[row] - tables.centre) / tables.spread - calendar
-        position[row], order[row] = mean_position[np.uint32(timing.before[row])], row
+    target, order = np.empty(size, np.float32), np.empty(size, np.int32)
+    for user in range(count):
+        for row in range(starts[user], starts[user + 1]):
+            here = np.uint64(row)
+            given = by_period[np.uint8(timing.period[here])] + by_age[np.uint8(timing.age[here])]
+            for other in range(classes):
+                shift = features[np.uint32(timing.slot[here]), np.uint64(tables.first_shift + other)]
+                given += shift * share_of_shift(position[here], lowest, other == class_num[user], classes)
+            target[here], order[here] = (rating[here] - tables.centre) / tables.spread - given, row
     rows, targets, gains, scales, sums, variance_sums = whiten(
         starts,
         timing.slot,
         target,
-        position,
-        tables.class_shares,
         timing.gap,
         features,
         tables.items.variance,
@@ -100,21 +109,21 @@ def infer_weights(tables: Tables, starts: Longs, rating: Floats, timing: TimeFea
         users[VARIANCES],
         wide,
     )
-    without_mood, mood, squares = smooth(starts, rows, targets, users[WEIGHTS], gains, scales, timing.gap, wide)
+    residual, mood, squares = smooth(starts, rows, targets, users[WEIGHTS], gains, scales, timing.gap, wide)
     user_rows, mood_effect = np.empty((count, 1, len(narrow)), np.float32), np.empty(size, np.float32)
     for user in range(count):
         for j in range(len(narrow)):
             user_rows[user, 0, j] = users[WEIGHTS, user, j] * eq2_user[j] + quality[j]
-        weights, shares, square = load(users, user, wide), load(tables.class_shares, 0, wide), np.float32(0)
-        eq2 = weights * (load(eq2_user, 0, wide) + load(shifts, 0, wide)) + load(quality, 0, wide)
+        weights, square = load(users, user, wide), np.float32(0)
         for row in range(starts[user], starts[user + 1]):
             here = np.uint64(row)
-            x, presumed = load(features, timing.slot[here], wide), shares * position[here]
-            mood_effect[here] = target[here] - total(x * (weights + presumed)) - without_mood[here]
-            target[here], square = total(x * (eq2 + presumed)) + without_mood[here], square + without_mood[here] ** 2
+            square += residual[here] ** 2
+            mood_effect[here] = target[here] - total(load(features, timing.slot[here], wide) * weights) - residual[here]
         noise[FITTED, user], noise[WITHOUT_MOOD, user] = squares[user], square
         noise[NOISE_RATIO, user] = _shrunk(squares[user] / fitted_noise, starts[user + 1] - starts[user], prior_ratings)
-    return UserPosterior(users=users, noise=noise, rows=user_rows, mood=mood, target=target, mood_effect=mood_effect)
+    return UserPosterior(
+        users=users, noise=noise, rows=user_rows, mood=mood, residual=residual, mood_effect=mood_effect
+    )
 
 
 @step

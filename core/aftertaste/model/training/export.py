@@ -1,4 +1,6 @@
-"""From a finished fit to a model: the last per-level step, the intervals, and what the corrections need."""
+"""From a finished fit to a model: eq. 2's rows at each level, the intervals, and what the corrections need."""
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -7,12 +9,13 @@ from aftertaste.model.data.ratings import local
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.kernels.arrays import Floats, Levels, Nums
 from aftertaste.model.kernels.jit import kernel
-from aftertaste.model.kernels.rule import ITEM_BIAS
-from aftertaste.model.kernels.simd import width_of
+from aftertaste.model.kernels.rule import ITEM_BIAS, USER_BIAS
+from aftertaste.model.kernels.simd import aligned, width_of
 from aftertaste.model.kernels.solver import accumulate
 from aftertaste.model.kernels.sweeps import Side
+from aftertaste.model.served.layout import curve_basis
 from aftertaste.model.served.model import BayesianModel
-from aftertaste.model.served.parameters import Parameters
+from aftertaste.model.served.parameters import Items, Parameters
 from aftertaste.model.served.shifts import Uncertainty
 from aftertaste.model.served.terms import Corrections, smooth_drift, usual_weights
 from aftertaste.model.served.time_features import PERIODS
@@ -20,16 +23,10 @@ from aftertaste.model.training.em import EM
 from aftertaste.model.training.user_priors import level_step_penalties
 from aftertaste.model.training.user_step import RESIDUAL, WEIGHT, Expectations
 
-# The fit takes the levels' posterior as known. On planted data that understates a shift's variance by about this much,
-_LEVELS_UNSURE = 1.15
-# and the span between level 1 and level E comes out within about this share of the truth.
-_SPAN_UNSURE = 0.05
-
 
 def export_model(fit: EM, categories: Categories, scale: Scale) -> BayesianModel:
-    parameters, layout, counts = fit.parameters, fit.parameters.layout, fit.parameters.items.counts
-    if parameters.use_emissions:
-        _let_factors_move(fit)
+    parameters = replace(fit.parameters, items=_with_rows_by_level(fit))
+    layout, counts = parameters.layout, parameters.items.counts
     sums = fit.expectations.total(_item_sums)
     means = np.where(counts > 0, sums[:, -1] / np.maximum(counts, 1), parameters.centre).astype(np.float32)[:-1]
     drift = smooth_drift(sums[:, :PERIODS], sums[:, PERIODS:-1])
@@ -42,7 +39,9 @@ def export_model(fit: EM, categories: Categories, scale: Scale) -> BayesianModel
         scale=scale,
         categories=categories,
         means=means,
-        progression=fit.estimates.test.found,
+        typical_levels=np.zeros(len(means), np.float32),
+        progression=fit.levels.progression,
+        check=fit.levels.check,
         parameters=parameters,
         corrections=corrections,
         uncertainty=_uncertainty(fit),
@@ -68,14 +67,20 @@ def _taste_scale(parameters: Parameters) -> Floats:
     return scale
 
 
-def _let_factors_move(fit: EM) -> None:
-    """Eq. 2's item factors at each level: the level-free ones, plus what the residuals at that level call for."""
-    parameters, layout = fit.parameters, fit.parameters.layout
-    side = level_step_penalties(layout, fit.estimates.item_prior.variance, parameters.noise.variance, None)
-    steps = np.concatenate(
-        fit.expectations.by_items(_equations_by_level, _solved_by_level, parameters.items.starts, side, layout.levels)
-    )
-    parameters.items.by_level[:-1].reshape(-1, layout.classes, layout.levels, layout.narrow)[:] += steps[:, None]
+def _with_rows_by_level(fit: EM) -> Items:
+    items, layout = fit.parameters.items, fit.parameters.layout
+    bias = items.features[:, : layout.narrow] @ curve_basis(layout, fit.levels.model.prior.position).T
+    # What all items gain or lose at a level is alpha's.
+    alpha = (items.counts @ bias / items.counts.sum()).astype(np.float32)
+    rows = aligned(len(bias), layout.states, layout.narrow)
+    rows[:, :, USER_BIAS], rows[:, :, ITEM_BIAS] = 1, bias - alpha
+    rows[:, :, layout.factors] = items.features[:, None, layout.factors]
+    if fit.levels.progression:
+        # The factors move as far as the residuals at each level call for.
+        side = level_step_penalties(layout, fit.estimates.item_prior.variance, fit.parameters.noise.variance, None)
+        steps = fit.expectations.by_items(_equations_by_level, _solved_by_level, items.starts, side, layout.levels)
+        rows[:-1].reshape(-1, layout.classes, layout.levels, layout.narrow)[:] += np.concatenate(steps)[:, None]
+    return items._replace(alpha=alpha, by_level=rows)
 
 
 def _equations_by_level(expectations: Expectations, first: int, last: int, side: Side, levels: int) -> Floats:
@@ -86,7 +91,7 @@ def _equations_by_level(expectations: Expectations, first: int, last: int, side:
     return accumulate(
         starts,
         t.raters[among],
-        expectations.path.take(rows),
+        expectations.shard.path.take(rows),
         residual,
         np.zeros(levels, np.float32),
         expectations.rows,
@@ -104,7 +109,7 @@ def _item_sums(expectations: Expectations) -> Floats:
     """For each item: weights by period, weighted residuals by period, and the sum of its ratings."""
     t = expectations.shard.timelines
     sums = np.zeros((t.items + 1, 2 * PERIODS + 1), np.float32)
-    _add_by_period(t.item, expectations.shard.timing.period, expectations.records, sums)
+    _add_by_period(t.item, expectations.shard.period, expectations.records, sums)
     sums[:-1, -1] = t.item_sums
     return sums
 
@@ -118,28 +123,22 @@ def _add_by_period(item: Nums, period: Levels, records: Floats, sums: Floats) ->
 
 
 def _uncertainty(fit: EM) -> Uncertainty:
-    layout, own = fit.parameters.layout, fit.estimates.item_prior.variance
-    columns = layout.regressed
-    variances = fit.estimates.variances[:, columns]
+    assert fit.regression is not None
+    variance, spread = fit.estimates.variances[:, ITEM_BIAS], np.float32(fit.parameters.spread)
     # An item leans on its prior mean, and so inherits that mean's error, as far as its own ratings leave it unsure.
-    inherited = (
-        np.column_stack([regression.design.variance(regression.effect_variances) for regression in fit.regressions])
-        * np.minimum(variances / own[columns], 1) ** 2
-    )
-    shares = fit.parameters.level_prior.start.sum(axis=1) ** 2 * np.float32(_LEVELS_UNSURE)
+    borrowed = np.minimum(variance / fit.estimates.item_prior.variance[ITEM_BIAS], 1)
     return Uncertainty(
-        np.sqrt(variances[:, 0] + inherited[:, 0]),
-        np.sqrt(variances[:, 1:] @ shares),
-        np.sqrt(inherited[:, 1:] @ shares),
-        float(np.hypot(_SPAN_UNSURE, 1 - fit.estimates.test.confirmed)),
+        quality=np.sqrt(variance + fit.design.variance(fit.regression.effect_variances) * borrowed**2),
+        own=fit.levels.own_error / spread,
+        shared=fit.levels.shared_error / spread,
+        span=fit.levels.span_error,
     )
 
 
 def _tag_effects(fit: EM) -> Floats:
+    assert fit.regression is not None
     layout = fit.parameters.layout
-    effects = np.zeros((fit.design.tags.shape[1], layout.solved), np.float32)
-    for column, regression in zip(layout.regressed, fit.regressions, strict=True):
-        split = regression.design.dense.shape[1]
-        # A tag reaches a shift through the item's quality too, which is a shift's last dense column.
-        effects[:, column] = regression.effects[split:] + regression.effects[split - 1] * effects[:, ITEM_BIAS]
+    effects = np.zeros((fit.design.tags.shape[1], layout.narrow), np.float32)
+    effects[:, ITEM_BIAS] = fit.regression.tag_effects
+    effects[:, layout.shifts] = fit.levels.tag_effects / fit.parameters.spread
     return effects

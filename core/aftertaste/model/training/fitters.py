@@ -17,6 +17,7 @@ from aftertaste.model.settings import Settings
 from aftertaste.model.training import em
 from aftertaste.model.training.export import export_model
 from aftertaste.model.training.holdout import predict_held_out, weigh_terms
+from aftertaste.model.training.levels.fitting import LevelFit
 from aftertaste.model.training.shards import Scatter
 from aftertaste.model.warm_start import WarmStart
 
@@ -33,6 +34,7 @@ _TRIAL, _FINAL = "fitting without the latest ratings", "fitting all the ratings"
 class Job:
     """What the fits of one run have in common."""
 
+    # The ratings to fit.
     timelines: Timelines
     categories: Categories
     tags: Tags
@@ -67,23 +69,25 @@ class Fitted:
     warm_start: WarmStart | None = None
 
 
-def fit_bayesian(job: Job, split: Split | None, previous: tuple[BayesianModel, WarmStart] | None) -> Fitted:
+def fit_bayesian(
+    job: Job, split: Split | None, levels: LevelFit, previous: tuple[BayesianModel, WarmStart] | None
+) -> Fitted:
     def fit(ratings: Timelines, plan: em.Plan, stage: str, start: float, stop: float) -> em.EM:
         shards = job.scatter(ratings, job.settings.threads)
         return em.fit(
-            shards, job.tags, job.settings, plan, lambda done: job.report(stage, start + (stop - start) * done)
+            shards, job.tags, job.settings, levels, plan, lambda done: job.report(stage, start + (stop - start) * done)
         )
 
     def run_trial(split: Split, plan: em.Plan) -> tuple[BayesianModel, Floats, WarmStart, int]:
-        tried = fit(split.past, plan, _TRIAL, 0.1, 0.6)
+        tried = fit(split.past, plan, _TRIAL, 0.25, 0.6)
         job.report("validating", 0.6)
         model, predicted = weigh_terms(export_model(tried, job.categories, job.scale), split.past, split.held)
-        return model, predicted, tried.estimates.warm_start(), tried.rounds
+        return model, predicted, tried.warm_start(), tried.rounds
 
     plan = trial_plan = em.Plan(em.COLD_ROUNDS)
     if previous:
         last, warm = previous
-        news = abs(len(job.timelines) - int(last.counts.sum())) / len(job.timelines)
+        news = abs(len(job.timelines) - warm.ratings) / len(job.timelines)
         plan = em.Plan(min(1 + int(news / _NEWS_PER_ROUND), _WARM_ROUNDS), (last.parameters, warm))
         trial_plan = replace(plan, start=(last.parameters, replace(warm, items=warm.trial_items)), quick=True)
     trial, earlier_rounds = None, 0
@@ -93,7 +97,9 @@ def fit_bayesian(job: Job, split: Split | None, previous: tuple[BayesianModel, W
         if not previous:
             plan, earlier_rounds = em.Plan(_ROUNDS_AFTER_TRIAL, (trial_model.parameters, trial_warm)), trial_rounds
     final = fit(job.timelines, plan, _FINAL, 0.65, 0.85)
-    model, warm_start = export_model(final, job.categories, job.scale), final.estimates.warm_start()
+    model, warm_start = export_model(final, job.categories, job.scale), final.warm_start()
+    if not previous:
+        warm_start = replace(warm_start, cold_ratings=len(job.timelines))
     if split:
         model = replace(model, corrections=model.corrections._replace(weights=trial_model.corrections.weights))
         warm_start = replace(warm_start, trial_items=trial_warm.items)

@@ -10,16 +10,16 @@ from aftertaste.model.kernels.arrays import Doubles, Floats, Longs, Nums
 from aftertaste.model.kernels.jit import kernel
 from aftertaste.model.kernels.rule import ITEM_BIAS, USER_BIAS
 from aftertaste.model.served.layout import Layout
-from aftertaste.model.served.level_prior import LONGEST, LevelPrior
 from aftertaste.model.served.parameters import Calendar, Items, Parameters
 from aftertaste.model.served.time_features import AGES, NEVER, PERIODS
 from aftertaste.model.settings import Settings, Term
 from aftertaste.model.training.item_priors import initial_item_prior
 from aftertaste.model.training.item_step import item_tables
+from aftertaste.model.training.levels.fitting import LevelFit
 from aftertaste.model.training.shards import Shards
 from aftertaste.model.training.traits import find_traits
 from aftertaste.model.training.user_priors import INITIAL_NOISE, initial_user_prior
-from aftertaste.model.warm_start import ItemPosterior, ItemPrior, ProgressionTest, WarmStart
+from aftertaste.model.warm_start import ItemPosterior, ItemPrior, LevelsWarmStart, WarmStart
 
 _TIMES_SAMPLED = 20_000
 
@@ -35,17 +35,20 @@ class Estimates:
     prior_means: Floats
     trait_lengths: Floats
     cold_ratings: int
-    test: ProgressionTest
 
-    def warm_start(self) -> WarmStart:
-        layout = self.parameters.layout
-        kept = (
-            self.means[:, : layout.bends.stop],
-            self.variances[:, : layout.shifts.stop],
-            self.prior_means[:, layout.regressed],
-        )
+    def warm_start(self, levels: LevelsWarmStart) -> WarmStart:
+        used = slice(self.parameters.layout.factors.stop)
+        kept = (self.means[:, used], self.variances[:, used], self.prior_means[:, ITEM_BIAS])
         items = ItemPosterior(*(np.ascontiguousarray(table, np.float16) for table in kept))
-        return WarmStart(self.item_prior, items, items, self.trait_lengths, self.cold_ratings, self.test)
+        return WarmStart(
+            self.item_prior,
+            items,
+            items,
+            self.trait_lengths,
+            int(self.parameters.items.counts.sum()),
+            self.cold_ratings,
+            levels,
+        )
 
 
 class Totals(NamedTuple):
@@ -55,13 +58,12 @@ class Totals(NamedTuple):
     sums: Doubles
     first_rated: Longs
     edges: Longs
-    squares: float
     ratings: int
     users: int
 
     @classmethod
     def of(cls, shards: Shards[Timelines]) -> Totals:
-        counts, sums, squares, users = shards.total(_sums)
+        counts, sums, users = shards.total(_sums)
         ratings = int(counts.sum())
         times = np.concatenate(shards.gather(_some_times, ratings))
         return cls(
@@ -69,60 +71,67 @@ class Totals(NamedTuple):
             sums=sums,
             first_rated=np.min(shards.gather(_first_times), axis=0),
             edges=np.quantile(times, np.arange(1, PERIODS) / PERIODS, method="lower").astype(np.int64),
-            squares=squares[0],
             ratings=ratings,
             users=int(users[0]),
         )
 
 
-def start_cold(shards: Shards[Timelines], totals: Totals, settings: Settings) -> Estimates:
+def start_cold(shards: Shards[Timelines], totals: Totals, settings: Settings, levels: LevelFit) -> Estimates:
     layout, counts = Layout.of(settings), totals.counts
-    centre = float(totals.sums.sum() / totals.ratings)
-    spread = float(np.sqrt(max(totals.squares / totals.ratings - centre**2, 0)))
-    spread = spread if spread > 1e-3 * abs(centre) and spread > 0 else 1.0
+    centre, spread = levels.model.centre, levels.model.spread
     means, variances, prior_means = np.zeros((3, len(counts), layout.solved), np.float32)
     rng = np.random.default_rng(settings.seed)
     means[:, layout.factors] = 0.3 * rng.standard_normal((len(counts), settings.factors), np.float32)
     means[:, ITEM_BIAS] = (totals.sums - counts * centre) / spread / (counts + 3)
     features, lengths = _describe(shards, settings, counts, None)
-    level_prior = LevelPrior.initial(settings.levels, settings.classes)
-    level_prior = level_prior.centred(shards.total(_positions, level_prior) / totals.ratings)
+    features[:, layout.shifts] = levels.shifts / spread
     parameters = Parameters(
         settings=settings,
         centre=centre,
         spread=spread,
-        items=item_tables(layout, _unfitted(totals, features), means, variances, level_prior),
+        items=item_tables(layout, _unfitted(layout, totals, features), means, variances),
         calendar=Calendar(totals.edges, np.zeros(PERIODS, np.float32), np.zeros(AGES, np.float32)),
         user_prior=initial_user_prior(layout, settings.terms),
         noise=INITIAL_NOISE,
-        level_prior=level_prior,
-        use_emissions=False,
+        level_model=levels.model,
     )
     item_prior = initial_item_prior(layout)
-    return Estimates(parameters, item_prior, means, variances, prior_means, lengths, totals.ratings, ProgressionTest())
+    return Estimates(parameters, item_prior, means, variances, prior_means, lengths, totals.ratings)
 
 
-def start_warm(shards: Shards[Timelines], totals: Totals, earlier: Parameters, warm: WarmStart) -> Estimates:
+def start_warm(
+    shards: Shards[Timelines], totals: Totals, earlier: Parameters, warm: WarmStart, levels: LevelFit
+) -> Estimates:
     """A new item starts as the unknown item, which is last."""
     layout, rows, stored = earlier.layout, len(totals.counts), warm.items
     source = np.append(np.minimum(np.arange(rows - 1), len(stored.means) - 1), -1)
     means, variances, prior_means = np.zeros((3, rows, layout.solved), np.float32)
-    means[:, : layout.bends.stop], variances[:, : layout.shifts.stop] = stored.means[source], stored.variances[source]
-    prior_means[:, layout.regressed] = stored.prior_means[source]
+    used = slice(layout.factors.stop)
+    means[:, used], variances[:, used] = stored.means[source], stored.variances[source]
+    prior_means[:, ITEM_BIAS] = stored.prior_means[source]
     kept = min(rows, len(stored.means)) - 1
     traits = earlier.items.features[:kept, layout.traits] * warm.trait_lengths[:kept, None]
     features, lengths = _describe(
         shards, earlier.settings, totals.counts, np.pad(traits, ((0, rows - 1 - kept), (0, 0)))
     )
-    items = item_tables(layout, _unfitted(totals, features), means, variances, earlier.level_prior)
-    parameters = replace(earlier, items=items, calendar=earlier.calendar._replace(edges=totals.edges))
-    return Estimates(parameters, warm.item_prior, means, variances, prior_means, lengths, warm.cold_ratings, warm.test)
+    features[:, layout.shifts] = levels.shifts / earlier.spread
+    items = item_tables(layout, _unfitted(layout, totals, features), means, variances)
+    parameters = replace(
+        earlier, items=items, calendar=earlier.calendar._replace(edges=totals.edges), level_model=levels.model
+    )
+    return Estimates(parameters, warm.item_prior, means, variances, prior_means, lengths, warm.cold_ratings)
 
 
-def _unfitted(totals: Totals, features: Floats) -> Items:
-    """The items' tables, but for those that `item_tables` fills."""
-    none = np.zeros(0, np.float32)
-    return Items(none, none, features, none, totals.counts, totals.first_rated)
+def _unfitted(layout: Layout, totals: Totals, features: Floats) -> Items:
+    """The items' tables, but for the variances. Eq. 2's rows by level wait until the fit is over."""
+    return Items(
+        alpha=np.zeros(layout.states, np.float32),
+        by_level=np.zeros((0, layout.states, layout.narrow), np.float32),
+        features=features,
+        variance=np.zeros(0, np.float32),
+        counts=totals.counts,
+        first_rated=totals.first_rated,
+    )
 
 
 def _describe(
@@ -143,16 +152,11 @@ def _describe(
 
 
 def _sums(shard: Timelines) -> np.ndarray:
-    """Counts and sums by item; then, in the first column, the sum of squares and the number of users."""
-    sums = np.zeros((4, shard.items + 1))
+    """Counts and sums by item; then, in the first column, the number of users."""
+    sums = np.zeros((3, shard.items + 1))
     sums[:2, :-1] = np.diff(shard.by_item[0]), shard.item_sums
-    sums[2:, 0] = np.einsum("i,i", shard.rating, shard.rating, dtype=np.float64), np.count_nonzero(shard.counts)
+    sums[2, 0] = np.count_nonzero(shard.counts)
     return sums
-
-
-def _positions(shard: Timelines, prior: LevelPrior) -> float:
-    """The sum over the ratings of the position expected there."""
-    return float(np.append(0, prior.mean_position.cumsum())[np.minimum(shard.counts, LONGEST)].sum())
 
 
 def _first_times(shard: Timelines) -> Longs:

@@ -1,15 +1,17 @@
 """What items have in common: the prior of an item's quality or shift, from what is known without its ratings.
 
     quality = intercept + popularity terms + traits . w + its categories' effects + its words' effects + own
-    shift   = intercept + w * quality                   + its categories' effects + its words' effects + own
+    shift   = intercept + general terms                 + its categories' effects + its words' effects + own
 
 Each group of effects, and `own`, has a variance learned from the ratings by MacKay's fixed point. So a thin or unseen
 item borrows from its like as far as that has proved true on this site.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse.linalg import LinearOperator, cg
 
 from aftertaste.model.data.tags import Matrix, Tags
@@ -33,15 +35,11 @@ class Design:
     group: Longs
 
     @classmethod
-    def for_quality(cls, popularity: Floats, traits: Floats, tags: Tags) -> Design:
-        dense = np.column_stack([np.ones_like(popularity), popularity, popularity**2 / 2, traits])
-        sizes = [1, 2, traits.shape[1], tags.categories, len(tags.vocabulary)]
+    def of(cls, general: list[np.ndarray], traits: Floats | None, tags: Tags) -> Design:
+        columns = [np.ones_like(general[0]), *general, *([] if traits is None else traits.T)]
+        sizes = [1, len(general), len(columns) - 1 - len(general), tags.categories, len(tags.vocabulary)]
+        dense = np.column_stack(columns).astype(np.float32, copy=False)
         return cls(dense, tags.matrix, Matrix(tags.matrix.T), np.repeat(np.arange(GROUPS), sizes))
-
-    def for_shifts(self, quality: Floats) -> Design:
-        """Popularity and traits are left out: they tell who rates an item, and would pass that off as a shift."""
-        group = np.concatenate([[INTERCEPT, GENERAL], self.group[self.dense.shape[1] :]])
-        return Design(np.column_stack([np.ones_like(quality), quality]), self.tags, self.by_tag, group)
 
     def explain(self, effects: Floats) -> Floats:
         split = self.dense.shape[1]
@@ -69,34 +67,52 @@ class Regression:
     effect_variances: Floats
     group_variances: Floats
 
+    @property
+    def tag_effects(self) -> Floats:
+        return self.effects[self.design.dense.shape[1] :]
 
-def regress(design: Design, evidence: Floats, weight: Floats, variances: Floats, start: Floats | None) -> Regression:
+
+def regress(
+    design: Design, evidence: np.ndarray, weight: np.ndarray, variances: Floats, start: Floats | None
+) -> Regression:
     """Ridge regression of `evidence`, by conjugate gradients, and the groups' next variances."""
     ridge = 1 / variances[design.group]
     seen = np.concatenate(
         [np.einsum("i,ij,ij->j", weight, design.dense, design.dense), design.by_tag.power(2) @ weight]
     )
-    size, effect_variances = len(ridge), 1 / (seen + ridge)
-    system = LinearOperator(
-        (size, size), lambda x: design.collect(weight * design.explain(x)) + ridge * x, dtype=np.float32
-    )
-    rough = LinearOperator((size, size), lambda x: effect_variances * x, dtype=np.float32)
-    # Later rounds go on from here, so a few steps are enough once there is a start.
-    effects, _ = cg(
-        system, design.collect(weight * evidence), start, rtol=1e-4, maxiter=30 if start is None else 8, M=rough
+    effect_variances = 1 / (seen + ridge)
+    effects = conjugate_gradients(
+        lambda x: design.collect(weight * design.explain(x)) + ridge * x,
+        design.collect(weight * evidence),
+        seen + ridge,
+        # Later rounds go on from here, so a few steps are enough once there is a start.
+        30 if start is None else 8,
+        start,
     )
     squares = np.bincount(design.group, effects**2, GROUPS)
     freedom = np.bincount(design.group, seen * effect_variances, GROUPS)
     learned = next_variance(squares, freedom, variances)
     learned[INTERCEPT] = variances[INTERCEPT]
-    return Regression(design, effects.astype(np.float32), effect_variances, learned)
+    return Regression(design, effects, effect_variances, learned)
 
 
-def next_variance(squares: np.ndarray, freedom: np.ndarray, variance: Floats) -> Floats:
-    """MacKay's update, the sum of squares over the degrees of freedom used, held back when there are few."""
-    learned: Floats = np.clip((squares + variance / 2) / (np.maximum(freedom, 0) + 1 / 2), _LEAST_VARIANCE, 4).astype(
-        np.float32
+def conjugate_gradients(
+    times: Callable[[Floats], np.ndarray], right: Floats, diagonal: Floats, steps: int, start: Floats | None = None
+) -> Floats:
+    """Solve `times(x) = right`, roughly. The matrix's `diagonal` preconditions it."""
+    shape = (len(right), len(right))
+    system, rough = (
+        LinearOperator(shape, times, dtype=np.float32),
+        LinearOperator(shape, lambda x: x / diagonal, dtype=np.float32),
     )
+    return np.asarray(cg(system, right, start, rtol=1e-4, maxiter=steps, M=rough)[0], np.float32)
+
+
+def next_variance(squares: ArrayLike, freedom: ArrayLike, variance: Floats | np.float32) -> Floats:
+    """MacKay's update, the sum of squares over the degrees of freedom used, held back when there are few."""
+    learned: Floats = np.clip(
+        np.add(squares, variance / 2) / (np.maximum(freedom, 0) + 1 / 2), _LEAST_VARIANCE, 4
+    ).astype(np.float32)
     return learned
 
 

@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from aftertaste.model.kernels.rule import ITEM_BIAS
-from aftertaste.model.served.layout import curve_basis
 from aftertaste.model.served.parameters import Calendar
 from aftertaste.model.settings import Term
 from aftertaste.model.training.initialise import Estimates
-from aftertaste.model.training.item_priors import refit_item_prior, with_bends
+from aftertaste.model.training.item_priors import refit_item_prior
 from aftertaste.model.training.item_regression import Design, Regression, is_free
 from aftertaste.model.training.item_step import ItemProblem, item_tables, solve_items
 from aftertaste.model.training.shards import Shards
@@ -24,16 +23,15 @@ def m_step(
     expectations: Shards[Expectations],
     statistics: Statistics,
     design: Design,
-    earlier: list[Regression],
-) -> list[Regression]:
-    """Update `estimates` in place. Gives the regressions behind the items' prior means, where the next step starts."""
+    earlier: Regression | None,
+) -> Regression:
+    """Update `estimates` in place. Gives the regression behind the items' prior means, where the next step starts."""
     old, layout, prior_means = estimates.parameters, estimates.parameters.layout, estimates.prior_means
-    ratings, prior = int(old.items.counts.sum()), with_bends(estimates.item_prior, layout, old.use_emissions)
+    ratings, prior = int(old.items.counts.sum()), estimates.item_prior
     # Quality and people's sensitivity to it only appear as a product, so the average sensitivity is held at 1.
     scale = np.ones(layout.solved, np.float32)
     scale[ITEM_BIAS] = ratings / statistics.weights[ITEM_BIAS]
-    basis = curve_basis(layout, old.level_prior.position)
-    problem = ItemProblem(basis, prior_means, np.reciprocal(prior.variance), scale, old.use_emissions)
+    problem = ItemProblem(prior_means, np.reciprocal(prior.variance), scale)
     means, variances = solve_items(expectations, old.items.starts, problem)
 
     # Items are solved as if their raters were known, but a rater's weights and mood bend towards each rating, so it
@@ -44,23 +42,19 @@ def m_step(
     freedom = len(variances) - variances.sum(axis=0, dtype=np.float64) / prior.variance
     # The unknown item has no ratings: its posterior is its prior.
     estimates.means, estimates.variances = np.vstack([means, prior_means[-1:]]), np.vstack([variances, prior.variance])
-    estimates.item_prior, regressions = refit_item_prior(
-        layout, prior, design, old.items.counts, prior_means, estimates.means, estimates.variances, earlier
+    estimates.item_prior, regression = refit_item_prior(
+        prior, design, prior_means, estimates.means, estimates.variances, earlier
     )
 
     noise = refit_noise(old.noise, statistics, ratings, float(freedom[is_free(prior.variance)].sum()))
-    level_prior = old.level_prior
-    if old.use_emissions:
-        level_prior = level_prior.refitted(statistics.first_states, statistics.transitions)
     estimates.parameters = replace(
         old,
-        items=item_tables(layout, old.items, estimates.means, estimates.variances, old.level_prior),
+        items=item_tables(layout, old.items, estimates.means, estimates.variances),
         calendar=_refit_calendar(old.calendar, statistics) if Term.CALENDAR in old.settings.terms else old.calendar,
         user_prior=refit_user_prior(old, statistics, noise),
         noise=noise,
-        level_prior=level_prior,
     )
-    return regressions
+    return regression
 
 
 def _refit_calendar(calendar: Calendar, statistics: Statistics) -> Calendar:

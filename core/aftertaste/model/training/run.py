@@ -8,9 +8,10 @@ from threadpoolctl import threadpool_limits
 
 from aftertaste.errors import AftertasteError
 from aftertaste.model.data.categories import Categories
-from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.data.ratings import History, Timelines
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.data.tags import Tags
+from aftertaste.model.data.trust import account_weights
 from aftertaste.model.interface import Paths
 from aftertaste.model.kernels.arrays import Floats
 from aftertaste.model.kernels.sweeps import Penalties
@@ -24,11 +25,13 @@ from aftertaste.model.training import em
 from aftertaste.model.training.export import export_model
 from aftertaste.model.training.fitters import Job, Progress, Split, fit_bayesian, fit_printed
 from aftertaste.model.training.holdout import hold_out_latest
+from aftertaste.model.training.levels.fitting import Earlier, fit_levels
 from aftertaste.model.training.shards import LocalShard, Scatter
 from aftertaste.model.warm_start import WarmStart
 
 LEAST_RATINGS = 2
 _LEAST_HELD = 50
+_LEAST_TRUST = 0.5
 _BASELINE_ROUNDS = 4
 _UNTUNED = Penalties(smooth=0.0, bias=0.0, factor=0.0)
 # A warm start cannot grow a factor that an earlier, smaller community gave no sign of.
@@ -72,12 +75,13 @@ def train(
     scatter: Scatter = LocalShard,
 ) -> Training:
     """`previous` is a warm start, used if it suits. `progress` hears the stage and the share of the work done."""
-    _require_ratings(timelines)
+    _require_ratings(timelines.rated)
+    believed = timelines if settings.model == ModelKind.PAPER else _without_bursts(timelines)
     report = progress or (lambda stage, done: None)
-    job = Job(timelines, categories, _tags(categories, names, settings), scale, settings, scatter, report)
+    job = Job(believed.rated, categories, _tags(categories, names, settings), scale, settings, scatter, report)
     start = _warm_start(previous, job)
     baseline, ranker = (previous.baseline, previous.ranker) if previous and start else (_UNTUNED, None)
-    past, held = hold_out_latest(timelines)
+    past, held = hold_out_latest(job.timelines)
     split, flat_mse, validation, held_out = None, 0.0, None, None
     # BLAS's own threads would fight the pool's, and make sums depend on their number.
     with threadpool_limits(1):
@@ -85,18 +89,26 @@ def train(
             report("fitting the flat baseline", 0.0)
             flat, flat_mse = _flat_baseline(job, past, held, baseline)
             split, baseline = Split(past, held, flat), flat.penalties
-        fitted = fit_printed(job, split) if settings.model == ModelKind.PAPER else fit_bayesian(job, split, start)
+        if settings.model == ModelKind.PAPER:
+            fitted = fit_printed(job, split)
+        else:
+            report("fitting the levels", 0.1)
+            levels = fit_levels(believed, job.tags, settings, _earlier_levels(previous, job), afresh=start is None)
+            fitted = fit_bayesian(job, split, levels, start)
         if fitted.trial:
             validation = Validation.of(fitted.trial.predicted - held.rating, flat_mse)
             held_out = HeldOut(fitted.trial.model, past, held)
         report("finding everyone's level", 0.85)
         paths = fitted.model.infer_all(timelines)
+        model = replace(fitted.model, typical_levels=_typical_levels(timelines, paths))
+        if believed is not timelines and isinstance(model, BayesianModel):
+            model = _with_totals(model, timelines.rated)
         report("fitting the ranking", 0.9)
         ranker = fit_ranker(
             timelines, categories, paths.level, settings.levels, held_out, ranker, settings.threads, tags=job.tags
         )
     report("done", 1.0)
-    snapshot = Snapshot(fitted.model, ranker, baseline, fitted.warm_start)
+    snapshot = Snapshot(model, ranker, baseline, fitted.warm_start)
     return Training(snapshot, paths, validation, fitted.rounds, fitted.converged)
 
 
@@ -108,11 +120,12 @@ def fit_model(
     names: Sequence[str] | None = None,
     rounds: int = em.COLD_ROUNDS,
 ) -> tuple[BayesianModel, Paths]:
-    """For analysis: one fit of the default model, whose levels follow the ratings even where that is noise."""
-    _require_ratings(timelines)
-    shards, plan = LocalShard(timelines, settings.threads), em.Plan(rounds, force_emissions=True)
+    """For analysis: one fit of the default model, with no validation or ranking."""
+    _require_ratings(timelines.rated)
+    shards, tags = LocalShard(timelines.rated, settings.threads), _tags(categories, names, settings)
     with threadpool_limits(1):
-        model = export_model(em.fit(shards, _tags(categories, names, settings), settings, plan), categories, scale)
+        fit = em.fit(shards, tags, settings, fit_levels(timelines, tags, settings), em.Plan(rounds))
+        model = export_model(fit, categories, scale)
         return model, model.infer_all(timelines)
 
 
@@ -135,11 +148,51 @@ def _flat_baseline(job: Job, past: Timelines, held: Timelines, penalties: Penalt
     return flat, tuner.error(flat)
 
 
-def _warm_start(previous: Snapshot | None, job: Job) -> tuple[BayesianModel, WarmStart] | None:
-    """What to go on from, if the settings are the same and the community is of much the same size."""
-    if previous is None or previous.warm_start is None or not isinstance(previous.model, BayesianModel):
+def _without_bursts(timelines: Timelines) -> Timelines:
+    """Accounts that came in a crowd for one item shape no parameter until they are established."""
+    believed = (account_weights(timelines) >= _LEAST_TRUST)[timelines.user]
+    if believed.all() or np.count_nonzero(believed & ~np.isnan(timelines.rating)) < LEAST_RATINGS:
+        return timelines
+    firsts = timelines.firsts and History._make(column[believed] for column in timelines.firsts)
+    return replace(timelines.select(believed), firsts=firsts)
+
+
+def _with_totals(model: BayesianModel, rated: Timelines) -> BayesianModel:
+    """Each item's number of ratings, and their mean, are facts whoever gave them."""
+    counts = np.bincount(rated.item, minlength=rated.items + 1).astype(np.int32)
+    means = np.where(counts[:-1] > 0, rated.item_sums / np.maximum(counts[:-1], 1), model.means).astype(np.float32)
+    items = model.parameters.items._replace(counts=counts)
+    return replace(model, means=means, parameters=replace(model.parameters, items=items))
+
+
+def _typical_levels(timelines: Timelines, paths: Paths) -> Floats:
+    """A thin item's is drawn towards the site's, as if by one more rating."""
+    counts = np.diff(timelines.by_item[0])
+    sums = np.bincount(timelines.item, paths.level, timelines.items)
+    return np.asarray((counts > 0) * (sums + paths.level.mean()) / (counts + 1), np.float32)
+
+
+def _alike(previous: Snapshot | None, job: Job) -> tuple[BayesianModel, WarmStart] | None:
+    if previous is None or previous.warm_start is None or not isinstance(model := previous.model, BayesianModel):
         return None
-    model, growth = previous.model, len(job.timelines) / previous.warm_start.cold_ratings
     alike = replace(model.settings, threads=job.settings.threads) == job.settings and model.scale == job.scale
-    suits = alike and 1 / _GROWTH_TO_START_AFRESH < growth < _GROWTH_TO_START_AFRESH
-    return (model, previous.warm_start) if suits else None
+    return (model, previous.warm_start) if alike else None
+
+
+def _of_similar_size(job: Job, ratings: int) -> bool:
+    return 1 / _GROWTH_TO_START_AFRESH < len(job.timelines) / ratings < _GROWTH_TO_START_AFRESH
+
+
+def _warm_start(previous: Snapshot | None, job: Job) -> tuple[BayesianModel, WarmStart] | None:
+    """What to go on from, if the settings are the same and the community is much as it was at the last fresh start."""
+    start = _alike(previous, job)
+    return start if start and _of_similar_size(job, start[1].cold_ratings) else None
+
+
+def _earlier_levels(previous: Snapshot | None, job: Job) -> Earlier | None:
+    """Levels go on through a fresh start of the rest. Only a great change in one night starts them again."""
+    if (start := _alike(previous, job)) is None:
+        return None
+    model, warm_start = start
+    level_model = model.parameters.level_model if _of_similar_size(job, warm_start.ratings) else None
+    return Earlier(model.progression, level_model, warm_start.levels)

@@ -20,15 +20,13 @@ _LEAST_NOISE = 1e-3
 INITIAL_NOISE = Noise(raw=0.7, fitted=0.5, variance=0.5, mood=np.zeros(MOODS, np.float32))
 # On little data the estimate can fall to nothing, and would then stay there.
 _LEAST_BIAS_VARIANCE = 0.03
-# A shift's weight is how high the user's level is, against others with as many ratings.
-_LEVEL_VARIANCE = 0.04
-# It varies more where people join at every level, or where it also says which of several classes they are in.
-MOST_LEVEL_VARIANCE = 0.15
 
 
 def initial_user_prior(layout: Layout, terms: frozenset[Term]) -> UserPrior:
     variance = np.full(layout.wide, 1 / PINNED, np.float32)
     variance[USER_BIAS], variance[layout.factors] = 0.2, FACTOR_VARIANCE
+    if layout.levels > 1:
+        variance[layout.shifts] = 0.02
     if Term.SENSITIVITY in terms:
         variance[ITEM_BIAS], variance[layout.popularity] = 0.05, 0.003
     if Term.TRAITS in terms:
@@ -76,8 +74,6 @@ def refit_user_prior(parameters: Parameters, statistics: Statistics, noise: Nois
     learned = next_variance(np.square(weights - prior).sum(axis=0), reliability.sum(axis=0), variance)
     variance[free] = np.maximum(learned, 1e-4)[free]
     variance[USER_BIAS] = max(variance[USER_BIAS], _LEAST_BIAS_VARIANCE)
-    least = _LEVEL_VARIANCE if layout.classes == 1 else MOST_LEVEL_VARIANCE
-    variance[layout.shifts] = np.maximum(old.variance[layout.shifts], least) if parameters.use_emissions else 1 / PINNED
     level_steps = level_step_penalties(layout, variance, noise.variance, USER_BIAS)
     return UserPrior(base=base, bias_slopes=bias_slopes, variance=variance, level_steps=level_steps)
 

@@ -7,19 +7,18 @@ from functools import reduce
 import numpy as np
 
 from aftertaste.model.data.ratings import Timelines, drawn, local
-from aftertaste.model.kernels.arrays import Bools, Doubles, Floats, Levels, Longs
+from aftertaste.model.kernels.arrays import Bools, Doubles, Floats, Levels, Longs, Nums
 from aftertaste.model.kernels.jit import ROWS_AT_ONCE, kernel, spread
-from aftertaste.model.kernels.rule import ITEM_BIAS, USER_BIAS
-from aftertaste.model.kernels.simd import padded
+from aftertaste.model.kernels.rule import ITEM_BIAS
+from aftertaste.model.served.infer_levels import infer_levels
 from aftertaste.model.served.infer_user import infer_users
-from aftertaste.model.served.level_prior import KINDS
 from aftertaste.model.served.mood import variogram
 from aftertaste.model.served.parameters import Parameters
-from aftertaste.model.served.time_features import AGES, PERIODS, TimeFeatures, time_features
+from aftertaste.model.served.time_features import AGES, PERIODS, time_features
 from aftertaste.model.served.user_weights import NOISE_RATIO, VARIANCES, WEIGHTS
 
-# The columns of a rating's record. The posterior of each state follows them.
-TARGET, WEIGHT, RESIDUAL, POSTERIOR = range(4)
+# The columns of a rating's record.
+TARGET, WEIGHT, RESIDUAL, RECORD = range(4)
 
 
 @dataclass(frozen=True)
@@ -27,31 +26,32 @@ class Shard:
     """Some users' ratings, with what stays the same from round to round."""
 
     timelines: Timelines
-    timing: TimeFeatures
+    # For each rating: its period and its item's age, its level (from 0) and position. For each user: their class.
+    period: Levels
+    age: Levels
+    path: Levels
+    position: Floats
+    class_num: Levels
     # A sample of the users, enough to fit the few numbers that describe them all.
     sampled: Bools
 
     @classmethod
     def of(cls, timelines: Timelines, parameters: Parameters, share: float) -> Shard:
-        t = timelines
+        t, level_model = timelines, parameters.level_model
 
-        def job(first: int, last: int) -> TimeFeatures:
+        def job(first: int, last: int) -> tuple[Levels, Levels, Levels, Floats, Levels]:
             starts, rows = local(t.starts, first, last)
-            return time_features(
-                starts, t.item[rows], t.time[rows], parameters.items.first_rated, parameters.calendar.edges
-            )
+            item, time = t.item[rows], t.time[rows]
+            timing = time_features(starts, item, time, parameters.items.first_rated, parameters.calendar.edges)
+            levels = infer_levels(level_model, starts, item, t.rating[rows], time, level_model.width)
+            return timing.period, timing.age, levels.path, levels.position, levels.class_num
 
-        timing = TimeFeatures(
-            *map(np.concatenate, zip(*spread(job, t.starts, parameters.settings.threads), strict=True))
-        )
+        pieces = spread(job, t.starts, parameters.settings.threads, ROWS_AT_ONCE)
+        period, age, path, position, class_num = map(np.concatenate, zip(*pieces, strict=True))
         sampled, active = np.zeros(t.users, np.bool_), t.counts > 0
         first = t.starts[:-1][active]
         sampled[active] = drawn(t.time[first], t.item[first], share)
-        return cls(t, timing, sampled)
-
-    def between(self, first: int, last: int) -> tuple[Longs, slice, TimeFeatures]:
-        starts, rows = local(self.timelines.starts, first, last)
-        return starts, rows, TimeFeatures._make(column[rows] for column in self.timing)
+        return cls(t, period, age, path, position, class_num, sampled)
 
 
 @dataclass(frozen=True)
@@ -59,15 +59,12 @@ class Statistics:
     # Weights and weighted residuals [2, periods, ages].
     calendar: Doubles
     variogram: Doubles
-    first_states: Doubles
-    transitions: Doubles
     # The three sums of squares of `UserPosterior.noise`, and the degrees of freedom that the users' weights took.
     noise: Doubles
     # The users' weights, summed over their ratings.
     weights: Doubles
-    # The sampled users' `UserPosterior.users`, and their latest levels.
+    # The sampled users' `UserPosterior.users`.
     users: list[Floats]
-    levels: list[Levels]
 
     def __add__(self, other: Statistics) -> Statistics:
         return Statistics(*(getattr(self, field.name) + getattr(other, field.name) for field in fields(self)))
@@ -77,7 +74,6 @@ class Statistics:
 class Expectations:
     shard: Shard
     records: Floats
-    path: Levels
     # Each user's narrow weights and their variances, [users, 2, width of an item's system].
     users: Floats
     # Each user's eq. 2 row, [users, 1, narrow].
@@ -87,91 +83,63 @@ class Expectations:
 
 def e_step(shard: Shard, parameters: Parameters, with_variogram: bool) -> Expectations:
     t, layout, tables = shard.timelines, parameters.layout, parameters.tables
-    records = np.empty((len(t), padded(POSTERIOR + layout.states)), np.float32)
-    path, users = np.empty(len(t), np.int8), np.zeros((t.users, 2, layout.solved), np.float32)
-    user_rows, own = np.empty((t.users, 1, layout.narrow), np.float32), slice(0, layout.factors.stop)
+    records, users = np.empty((len(t), RECORD), np.float32), np.zeros((t.users, 2, layout.solved), np.float32)
+    user_rows, own = np.empty((t.users, 1, layout.narrow), np.float32), slice(ITEM_BIAS, layout.factors.stop)
 
     def job(first: int, last: int) -> Statistics:
-        starts, rows, timing = shard.between(first, last)
-        transitions = np.zeros((KINDS, layout.states, len(layout.widths.states)), np.float32)
-        inferred = infer_users(tables, starts, t.item[rows], t.rating[rows], t.time[rows], transitions)
-        user_posterior, counts, sampled = inferred.user_posterior, np.diff(starts), shard.sampled[first:last]
-        weights, variances, active = user_posterior.users[WEIGHTS], user_posterior.users[VARIANCES], counts > 0
-        weight = 1 / (user_posterior.noise[NOISE_RATIO] * np.float32(parameters.noise.variance))
-        calendar = _write_records(
+        starts, rows = local(t.starts, first, last)
+        item, time, counts, sampled = t.item[rows], t.time[rows], np.diff(starts), shard.sampled[first:last]
+        posterior, user_rows[first:last] = infer_users(
+            tables,
             starts,
-            timing,
-            user_posterior.target,
-            weight,
-            inferred.residual,
-            inferred.posterior,
-            weights,
-            parameters.quality,
-            layout.states,
-            records[rows],
+            item,
+            t.rating[rows],
+            time,
+            shard.position[rows],
+            shard.path[rows],
+            shard.class_num[first:last],
+            False,
         )
-        if layout.classes > 1:
-            _keep_likeliest_class(
-                records[rows, POSTERIOR : POSTERIOR + layout.states],
-                np.repeat(inferred.class_num, counts),
-                layout.levels,
-            )
-        path[rows], user_rows[first:last] = inferred.path, user_posterior.rows
+        weights, variances = posterior.users[WEIGHTS], posterior.users[VARIANCES]
         users[first:last, 0, own], users[first:last, 1, own] = weights[:, own], variances[:, own]
-        freedom = (1 - variances[active] * (1 / parameters.user_prior.variance)).sum()
+        weight = 1 / (posterior.noise[NOISE_RATIO] * np.float32(parameters.noise.variance))
+        freedom = (1 - variances[counts > 0] * (1 / parameters.user_prior.variance)).sum()
+        _write_records(
+            starts, item, posterior.residual, weight, users[first:last], tables.items.features, records[rows]
+        )
         return Statistics(
-            calendar=calendar,
+            calendar=_sum_by_calendar(records[rows], shard.period[rows], shard.age[rows]),
             variogram=variogram(
-                starts, t.time[rows], inferred.residual + user_posterior.mood_effect, weight * sampled * with_variogram
+                starts, time, posterior.residual + posterior.mood_effect, weight * sampled * with_variogram
             ),
-            first_states=inferred.posterior[starts[:-1][active], : layout.states].sum(axis=0, dtype=np.float64),
-            transitions=transitions.astype(np.float64),
-            noise=np.append(user_posterior.noise[:NOISE_RATIO].sum(axis=1, dtype=np.float64), freedom),
+            noise=np.append(posterior.noise[:NOISE_RATIO].sum(axis=1, dtype=np.float64), freedom),
             weights=counts @ weights,
-            users=[user_posterior.users[:, sampled]],
-            levels=[inferred.path[starts[1:][sampled] - 1]],
+            users=[posterior.users[:, sampled]],
         )
 
-    return Expectations(
-        shard,
-        records,
-        path,
-        users,
-        user_rows,
-        reduce(operator.add, spread(job, t.starts, parameters.settings.threads, ROWS_AT_ONCE)),
-    )
-
-
-def _keep_likeliest_class(posterior: Floats, class_num: Levels, levels: int) -> None:
-    """Items' equations take the columns' variances but no covariances, and a mixture of classes has large ones."""
-    posterior *= np.arange(posterior.shape[1]) // levels == class_num[:, None]
-    posterior /= np.maximum(posterior.sum(axis=1, keepdims=True), 1e-20)
+    statistics = reduce(operator.add, spread(job, t.starts, parameters.settings.threads, ROWS_AT_ONCE))
+    return Expectations(shard, records, users, user_rows, statistics)
 
 
 @kernel
 def _write_records(
-    starts: Longs,
-    timing: TimeFeatures,
-    target: Floats,
-    weight: Floats,
-    residual: Floats,
-    posterior: Floats,
-    weights: Floats,
-    quality: Floats,
-    states: int,
-    records: Floats,
-) -> Doubles:
-    calendar = np.zeros((2, PERIODS, AGES))
+    starts: Longs, item: Nums, residual: Floats, weight: Floats, users: Floats, features: Floats, records: Floats
+) -> None:
     for user in range(len(starts) - 1):
         for row in range(starts[user], starts[user + 1]):
-            here = np.uint64(row)
-            # The item is solved against the user's sensitivity to quality, so that part goes back into its target.
-            sensitive = (weights[user, ITEM_BIAS] - 1) * quality[np.uint32(timing.slot[here])]
-            records[here, TARGET] = target[here] - weights[user, USER_BIAS] + sensitive
-            records[here, WEIGHT], records[here, RESIDUAL] = weight[user], residual[here]
-            for state in range(states):
-                records[here, POSTERIOR + state] = posterior[here, state]
-            period, age = np.uint8(timing.period[here]), np.uint8(timing.age[here])
-            calendar[0, period, age] += weight[user]
-            calendar[1, period, age] += weight[user] * residual[here]
+            # The item's quality and factors are solved again, so what they explained goes back into its target.
+            here, slot, explained = np.uint64(row), np.uint32(item[row]), np.float32(0)
+            for j in range(users.shape[2]):
+                explained += users[user, 0, j] * features[slot, j]
+            records[here, TARGET], records[here, RESIDUAL] = residual[here] + explained, residual[here]
+            records[here, WEIGHT] = weight[user]
+
+
+@kernel
+def _sum_by_calendar(records: Floats, period: Levels, age: Levels) -> Doubles:
+    calendar = np.zeros((2, PERIODS, AGES))
+    for row in range(len(records)):
+        when, old = np.uint8(period[row]), np.uint8(age[row])
+        calendar[0, when, old] += records[row, WEIGHT]
+        calendar[1, when, old] += records[row, WEIGHT] * records[row, RESIDUAL]
     return calendar
