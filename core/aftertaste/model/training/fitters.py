@@ -17,7 +17,7 @@ from aftertaste.model.settings import Settings
 from aftertaste.model.training import em
 from aftertaste.model.training.export import export_model
 from aftertaste.model.training.holdout import predict_held_out, weigh_terms
-from aftertaste.model.training.levels.fitting import LevelFit
+from aftertaste.model.training.levels.fitting import LevelFit, refit_to
 from aftertaste.model.training.shards import Scatter
 from aftertaste.model.warm_start import WarmStart
 
@@ -27,6 +27,8 @@ type Progress = Callable[[str, float], None]
 _WARM_ROUNDS, _ROUNDS_AFTER_TRIAL = 8, 6
 # A warm start gets one round, and one more for each such share of the ratings that is new.
 _NEWS_PER_ROUND = 0.005
+# Under this share of the ratings, those held out hardly move the shifts.
+_WORTH_REFITTING = 0.02
 _TRIAL, _FINAL = "fitting without the latest ratings", "fitting all the ratings"
 
 
@@ -72,14 +74,22 @@ class Fitted:
 def fit_bayesian(
     job: Job, split: Split | None, levels: LevelFit, previous: tuple[BayesianModel, WarmStart] | None
 ) -> Fitted:
-    def fit(ratings: Timelines, plan: em.Plan, stage: str, start: float, stop: float) -> em.EM:
+    def fit(ratings: Timelines, levels: LevelFit, plan: em.Plan, stage: str, start: float, stop: float) -> em.EM:
         shards = job.scatter(ratings, job.settings.threads)
         return em.fit(
             shards, job.tags, job.settings, levels, plan, lambda done: job.report(stage, start + (stop - start) * done)
         )
 
     def run_trial(split: Split, plan: em.Plan) -> tuple[BayesianModel, Floats, WarmStart, int]:
-        tried = fit(split.past, plan, _TRIAL, 0.25, 0.6)
+        matters = len(split.held) > _WORTH_REFITTING * len(job.timelines)
+        tried = fit(
+            split.past,
+            refit_to(split.past, job.tags, job.settings, levels) if matters else levels,
+            plan,
+            _TRIAL,
+            0.25,
+            0.6,
+        )
         job.report("validating", 0.6)
         model, predicted = weigh_terms(export_model(tried, job.categories, job.scale), split.past, split.held)
         return model, predicted, tried.warm_start(), tried.rounds
@@ -96,7 +106,7 @@ def fit_bayesian(
         trial = Trial(trial_model, predicted)
         if not previous:
             plan, earlier_rounds = em.Plan(_ROUNDS_AFTER_TRIAL, (trial_model.parameters, trial_warm)), trial_rounds
-    final = fit(job.timelines, plan, _FINAL, 0.65, 0.85)
+    final = fit(job.timelines, levels, plan, _FINAL, 0.65, 0.85)
     model, warm_start = export_model(final, job.categories, job.scale), final.warm_start()
     if not previous:
         warm_start = replace(warm_start, cold_ratings=len(job.timelines))

@@ -11,7 +11,7 @@ ease     Quiet members keep their levels.
 import math
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,14 +40,15 @@ from aftertaste.model.training.levels.prior import paced_prior
 from aftertaste.model.training.levels.rounds import Rounds
 from aftertaste.model.training.levels.shifts import FIRST_PRIOR
 from aftertaste.model.warm_start import LevelsWarmStart
+from aftertaste.values import EARLIEST
 
 _ANCHOR_ROUNDS, _TRIAL_ROUNDS, _MORE_ROUNDS = 3, 6, 18
 # The first variances of the lasting weights on 1, quality and shift, and of those on tastes once they are in use.
 _LASTING_VARIANCE, _TASTE_VARIANCE = (0.2, 0.05, 0.05), 0.02
 # Refined shifts that promise more than this many times what comes true are not kept, however well they correlate.
 _LEAST_COME_TRUE = 0.35
-# On simulated sites this is below 0 where levels are real, and 0.3 or more where a lasting taste has taken them over.
-_MOST_CHANGE_AT_THE_ENDS = 0.1
+# On simulated sites this is about 0 where levels are real, and 0.3 or more where a lasting taste has taken them over.
+_MOST_CHANGE_AT_THE_ENDS = 0.2
 _UNCONFIRMED_SHARE = 0.1
 # The fit takes the levels' posterior as known. On planted data that understates a shift's variance by about this much,
 _LEVELS_UNSURE = 1.15
@@ -113,6 +114,12 @@ def fit_levels(
         rounds.weigh_choices()
     model = ease(last, rounds.model, timelines, warm.latest) if last else rounds.model
     return _finish(rounds, model, has_progression(check, had), check, joint)
+
+
+def refit_to(past: Timelines, tags: Tags, settings: Settings, fitted: LevelFit) -> LevelFit:
+    """The same kind of fit with its shifts taken from `past` alone, so that they cannot flatter a trial."""
+    nobody_is_quiet = replace(fitted.warm_start, latest=EARLIEST - 1)
+    return fit_levels(past, tags, settings, Earlier(fitted.progression, fitted.model, nobody_is_quiet), afresh=False)
 
 
 def _repeat(round_: Callable[[], None], times: int) -> None:
