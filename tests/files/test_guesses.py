@@ -72,6 +72,7 @@ def test_a_mark_for_not_rated(tmp_path, mark):
 def test_a_few_real_zeros_are_ratings(tmp_path):
     loaded = load(tmp_path, with_ratings(0, 0, *[5, 6, 7, 8, 9] * 4))
     assert (loaded.scale, loaded.tally.rejected) == (Scale(0, 10), 0)
+    assert "--unrated 0" in stop(tmp_path, with_ratings(0, 0, *range(80, 100)))
 
 
 @pytest.mark.parametrize(("user", "item"), [("m{}@example.com", "x{}"), ("{}", "{}"), ("k{}", "tt00{}")])
@@ -112,6 +113,19 @@ def test_guests_are_left_out_and_a_user_numbered_0_is_not(tmp_path):
     assert load(tmp_path, numbered).user_ids == ["0", "1", "2"]
 
 
+def test_null_for_the_busiest_user_by_far(tmp_path):
+    text = "user,item,rating,time\n" + "".join(f"{n if n < 4 else 'NULL'},b{n},4,1700000000\n" for n in range(9))
+    assert "--anonymous NULL" in stop(tmp_path, text)
+
+
+def test_a_reviews_title_and_an_items_average(tmp_path):
+    rows = "".join(f"u{n},Great value,Arrived fast,5,2023-01-01,mug\n" for n in range(3))
+    assert "reviews' own titles" in stop(tmp_path, "user,title,body,rating,date,page\n" + rows)
+    assert load(tmp_path, "user,title,body,rating,date,product_handle\n" + rows).item_ids == ["mug"]
+    text = "user,item,score,mark,date\n" + "".join(f"u{n},{n % 3},3.{n % 3},{1 + n % 5},2023-01-01\n" for n in range(9))
+    assert "same on all of an item's rows" in stop(tmp_path, text)
+
+
 def test_numbers_that_are_no_unix_times(tmp_path):
     assert load(tmp_path, with_times(2001, 1970)).time.tolist() == [978_307_200_000, 0]
     assert "1970" in stop(tmp_path, with_times(310, 4_500))
@@ -130,6 +144,8 @@ def test_files_that_are_keyed_differently(tmp_path):
     assert "--item-columns item=ref" in stop(tmp_path, ratings, items)
     assert load(tmp_path, ratings, items, item_columns={"item": "ref"}).names == [f"Tea {n}" for n in range(4)]
     assert "No item of" in stop(tmp_path, ratings, items.replace(",S", ",T"))
+    ranked = "rank,id,name\n1,70,Tea\n2,80,Mate\n"
+    assert load(tmp_path, ONE_RATING, ranked).item_ids == ["1", "70", "80"]
 
 
 def test_each_file_given_as_the_other_is_one_stop(tmp_path):
@@ -154,6 +170,7 @@ def test_every_flag_is_named_at_once(tmp_path):
     "text",
     [
         "user_id:token\titem_id:token\trating:float\ttimestamp:float\nann\t7\t4\t1700000000\n",
+        "userId:ID(User),movieId:int,rating:double,timestamp:long\nann,7,4,1700000000\n",
         "Timestamp,Coffee Name,Member Username,Rating\n11/14/2023 22:13:20,7,ann,4\n",
         json.dumps(
             {"_id": {"$oid": "f1"}, "userId": {"$oid": "ann"}, "itemId": {"$numberInt": "7"}, "rating": 4}
@@ -195,6 +212,13 @@ def test_legacy_encodings(tmp_path, encoding):
 
 def test_too_little_text_to_name_the_encoding(tmp_path):
     assert "'Paweł' with --encoding Windows-1250" in stop(tmp_path, ONE_RATING.replace("ann", "Paweł").encode("cp1250"))
+
+
+def test_an_encoding_that_is_named_for_one_file_spares_the_other(tmp_path):
+    loaded = load(
+        tmp_path, ONE_RATING.replace("ann", "Paweł").encode("cp1250"), "id,name\n1,Łomża\n", encoding="cp1250"
+    )
+    assert (loaded.user_ids, loaded.names) == (["Paweł"], ["Łomża"])
 
 
 def test_files_with_no_times_follow_and_repeat_one_another(database, run):

@@ -35,7 +35,7 @@ def read_events(
     source: Any, options: ImportOptions, folder: Path, rejects: Spool, site: Site, name: str | None, progress: Progress
 ) -> CleanRows:
     """The rows have user, item, time, `kind` as its number, and the `placement` and `control` of their list."""
-    options = replace(options, sheet=options.event_sheet, row_order=False)
+    options = replace(options, sheet=options.event_sheet, sheet_flag="--event-sheet", row_order=False)
     roles = [role for role in EVENT_ROLES if role.name != "kind" or not options.event_kind]
     names = {*vocabulary(roles), *options.event_columns.values()}
     with open_table(source, names, options, name=name, progress=lambda done: progress("Reading", 0.5 * done)) as table:

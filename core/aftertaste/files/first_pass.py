@@ -80,7 +80,9 @@ class FirstPass:
                 table.columns[:] = columns
                 found = map_columns(roles, batch, options.row_order, self.doubts, site.share_known)
                 self.tally.columns = found | self.tally.columns
-                self._identity = self._identity or IdentityCheck(found, self.doubts)
+                if self._identity is None:
+                    self._identity = IdentityCheck(found, self.doubts)
+                    self._identity.check_first_rows(found, batch)
             plain = cells.unescaped(batch, table, table.columns == EXPORTED_RATINGS)
             self._identity.add(plain)
             self._add(plain)

@@ -53,7 +53,7 @@ class CleanItems:
 
 def read_items(source: Any, options: ImportOptions, rejects: Spool, site: Site, name: str | None) -> CleanItems:
     names = {*vocabulary(ITEM_ROLES), *options.item_columns.values()}
-    reading = replace(options, sheet=options.item_sheet)
+    reading = replace(options, sheet=options.item_sheet, sheet_flag="--item-sheet")
     with open_table(source, names, reading, name=name, list_names="items|products|data") as table:
         written = table.read()
     table.columns[:] = [column for column in written.columns if column not in (LINE, FAULT)]

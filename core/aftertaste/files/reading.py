@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from aftertaste.files.events import read_events
-from aftertaste.files.formats.table import FileError, Progress
+from aftertaste.files.formats.table import FileError, Progress, plain_name
 from aftertaste.files.items import ITEM_SCHEMA, CleanItems, read_items
 from aftertaste.files.options import ImportOptions, Site
 from aftertaste.files.parse.doubts import together
@@ -106,8 +106,7 @@ def _check_same_key(items: CleanItems, rows: CleanRows, site: Site) -> None:
     ids, doubts = rows.items.implode(), items.doubts
     shared = items.rows["item"].is_in(ids).sum()
     if "item" not in doubts.given and 2 * shared < min(len(rows.items), items.rows.height):
-        # Small numbers coincide too easily, as a count or a style's number would with the ids.
-        keys = (column for column in items.written if column.n_unique() > 0.9 * items.rows.height)
+        keys = (column for column in items.written if _may_be_key(column, items.rows.height))
         matches = {column.name: column.unique().is_in(ids).sum() for column in keys}
         best = max(matches, key=lambda column: matches[column], default="")
         if best and matches[best] > max(2 * shared, 0.5 * len(rows.items)) and site.share_known(rows.items) < 1:
@@ -121,3 +120,9 @@ def _check_same_key(items: CleanItems, rows: CleanRows, site: Site) -> None:
         doubts.stop_if_any()
     if unlisted := len(rows.items) - shared:
         items.tally.notes.append(f"{unlisted:,} of the items in {rows.tally.name} are not in {items.tally.name}.")
+
+
+def _may_be_key(column: pl.Series, items: int) -> bool:
+    """A rank or a count coincides with numbered ids too easily."""
+    numbers = column.str.contains(r"^\d{1,6}$").all()
+    return column.n_unique() > 0.9 * items and (plain_name(column.name).endswith(("id", "no", "key")) or not numbers)

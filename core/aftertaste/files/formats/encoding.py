@@ -19,10 +19,13 @@ _MOST_BYTES = 2**20
 _WORD = re.compile(rb"[\x40-\xff]+")
 
 
-def encoding_of(path: Path, name: str) -> str:
+def encoding_of(path: Path, name: str, given: str | None) -> str:
+    """`given` holds for all of an import's files, so one that is plainly UTF-8 is exempt."""
     words = _sample(path)
     # A stray byte in UTF-8 is an error on its line, and no reason to read all the other lines differently.
     valid = [word for word in words if b"\0" not in word and word.decode(errors="ignore").encode() == word]
+    if given:
+        return "utf-8" if words and len(valid) == len(words) and sum(map(len, words)) > 3 else given
     if 4 * len(valid) >= len(words) or any(word[:2].isalpha() for word in valid):
         return "utf-8"
     sample = b" ".join(words)

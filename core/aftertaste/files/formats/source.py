@@ -91,7 +91,7 @@ class Text:
 
     def __init__(self, source: Source) -> None:
         self.source, self.name = source, source.name
-        self.encoding = source.options.encoding or encoding_of(source.path, source.name)
+        self.encoding = encoding_of(source.path, source.name, source.options.encoding)
 
     def blocks(self) -> Generator[str]:
         size = max(self.source.path.stat().st_size, 1)
@@ -106,8 +106,8 @@ class Text:
                     block = file.read(BATCH_CHARACTERS)
         except UnicodeError:
             raise FileError(
-                f"Line {self._undecodable_line():,} of {self.name} is not {self.encoding} text. Correct that line,"
-                " or name the whole file's encoding with --encoding."
+                f"Line {self._undecodable_line():,} of {self.name} is not {self.encoding} text. Correct that line."
+                " If the others are in another encoding too, name it with --encoding."
             ) from None
         except LookupError:
             raise FileError(f"There is no text encoding called {self.encoding!r}.") from None

@@ -21,6 +21,9 @@ MAX_BYTES = 32 * 2**30
 BATCH_CHARACTERS = 4 * 2**20
 BATCH_CELLS = 2_000_000
 
+_TYPES = r"token|float|double|int|integer|long|number|str|string|date|datetime|timestamp|id\(\w+\)"
+_NOT_IN_A_NAME = re.compile(rf":(?:{_TYPES})(?:_seq)?$|[\W_]")
+
 type Progress = Callable[[str, float], None]
 
 
@@ -36,6 +39,7 @@ class NoRoom(AftertasteError):
 class ReadOptions:
     encoding: str | None = None
     sheet: str | None = None
+    sheet_flag: str = "--sheet"
     max_bytes: int = MAX_BYTES
 
 
@@ -65,7 +69,7 @@ class Table:
 
 def plain_name(name: str) -> str:
     """`User ID`, `user_id`, `userId` and RecBole's `user_id:token` are one name."""
-    return re.sub(r":(?:token|float)(?:_seq)?$|[\W_]", "", name.casefold())
+    return _NOT_IN_A_NAME.sub("", name.casefold())
 
 
 def known_names(cells: Iterable[str], known: Collection[str]) -> int:

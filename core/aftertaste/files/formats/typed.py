@@ -87,7 +87,7 @@ def read_workbook(source: Source, known: Collection[str]) -> Table:
     if len(best) != 1:
         raise FileError(
             f"Cannot tell which sheet of {source.name} holds the table. It has: {', '.join(workbook.sheet_names)}."
-            " Name one that has rows with --sheet."
+            f" Name one that has rows with {source.options.sheet_flag}."
         )
     header = sheets[best[0]]
     check_width(source.name, grid.width)
@@ -96,7 +96,9 @@ def read_workbook(source: Source, known: Collection[str]) -> Table:
     batches = (_as_batch(grid.slice(start, size), start) for start in starts)
     table = Table(source.name, f'xlsx, sheet "{best[0]}"', header.names, batches, header.present, spreadsheet=True)
     if len(sheets) > 1:
-        table.notes.append(f'Read only the sheet "{best[0]}" of {source.name}; --sheet names another.')
+        table.notes.append(
+            f'Read only the sheet "{best[0]}" of {source.name}; {source.options.sheet_flag} names another.'
+        )
     return table
 
 

@@ -9,11 +9,23 @@ import polars as pl
 from aftertaste.files.formats.table import plain_name
 from aftertaste.files.parse.columns import JOINER, cells_of
 from aftertaste.files.parse.doubts import Doubts
-from aftertaste.files.parse.roles import AUTHORS, ITEM_NAMES, MAKER, MAKERS, PEOPLE, PLAIN_USERS, THINGS, vocabulary
+from aftertaste.files.parse.roles import (
+    AUTHORS,
+    ITEM_NAMES,
+    MAKER,
+    MAKERS,
+    PEOPLE,
+    PLAIN_RATINGS,
+    PLAIN_USERS,
+    THINGS,
+    vocabulary,
+)
 from aftertaste.model.kernels.arrays import Longs
 
 # What sites write for a visitor who has no account, or no longer has one.
 _NOBODY_NUMBERS = ["0", "-1", "00000000-0000-0000-0000-000000000000"]
+_NULLS = ["NULL", "null", "NA", "N/A", "None", "nan", "NaN", "undefined"]
+_HEADLINE = r"(?i)^(?:great|good|loved? (?:it|this)|excellent|perfect|very |not |disappoint|\w+ stars?$)"
 _NOBODY = (
     r"(?i)^\W*(?:anon(?:ym(?:ous|e|o)?)?|guest|deleted|removed|unknown|(?:a|amazon|verified) (?:customer|buyer))"
     r"(?:[ _](?:user|customer|reviewer|member|account))?\W*$"
@@ -21,7 +33,7 @@ _NOBODY = (
 _PERSON = f"(?:{PEOPLE.replace(' ', '|')}|author|account|buyer|client)"
 _PERSON_ID = re.compile(rf".*e?mail(?:address)?|.*{_PERSON}(?:id|uuid|key|no|number|url)")
 _PERSON_NAME = re.compile(rf".*{_PERSON}(?:name)?")
-_SOME_ID = re.compile(r".*(?:id|key|code|no|number|ur[il]|link|slug)|ean|upc|gtin")
+_SOME_ID = re.compile(r".*(?:id|key|code|no|number|ur[il]|link|slug)|ean|upc|gtin|t?const")
 _THING_ID = re.compile(rf"(?:{THINGS.replace(' ', '|')}).+")
 _MAKER = re.compile(
     rf"(?:{THINGS.replace(' ', '|')})?(?:(?:{MAKERS.replace(' ', '|')})(?:s|name|id)?|(?:release)?year)"
@@ -73,6 +85,20 @@ class IdentityCheck:
                 if (_SOME_ID.fullmatch(name) and not _PERSON_ID.fullmatch(name)) or _MAKER.fullmatch(name):
                     self._things[column] = _Pairs(pl.col(self._item), pl.col(column))
 
+    def check_first_rows(self, found: Mapping[str, str], rows: pl.DataFrame) -> None:
+        """A `title` may be the review's own, and a `score` the item's average."""
+        doubts, rating = self._doubts, found.get("rating", "")
+        if plain_name(self._item) == "title" and "text" in found and "item" not in doubts.given:
+            titles = rows[self._item].cast(pl.String)
+            if titles.str.contains(_HEADLINE).sum() > 0.15 * len(titles):
+                doubts.about_columns(f"{self._item!r} seems to hold the reviews' own titles.", item="COLUMN")
+        if self._item and rating and "rating" not in doubts.given and plain_name(rating) not in PLAIN_RATINGS:
+            by_item = rows.group_by(cells_of(self._item, rows.columns).alias("item"))
+            each = by_item.agg(rows=pl.len(), values=pl.col(rating).n_unique(), value=pl.col(rating).first())
+            each = each.filter(pl.col("rows") >= 3)
+            if each.height >= 3 and (each["values"] == 1).all() and each["value"].n_unique() > 1:
+                doubts.about_columns(f"{rating!r} is the same on all of an item's rows.", rating="COLUMN")
+
     def add(self, batch: pl.DataFrame) -> None:
         for pairs in filter(None, [self._author, *self._people.values(), *self._things.values()]):
             pairs.add(batch)
@@ -110,6 +136,10 @@ class IdentityCheck:
             outsized = (theirs >= 10 and theirs > 5 * others) or (theirs > max(others, 2) and "1" not in users)
             if number in witnessed or (others and outsized) or (number != "0" and theirs > 1):
                 suspects.append(number)
+        if nulls := (is_null := users.is_in(_NULLS)).sum():
+            # NA can be a name, but hardly that of the busiest member by far.
+            busiest = rows.filter(~is_null).sort().tail(1).sum()
+            suspects += users.filter(is_null & (rows > max(2 * int(busiest), 2)) & (nulls < len(users)))
         if suspects:
             flags = " ".join(f"--anonymous {shlex.quote(each)}" for each in suspects)
             better = [column for column in witnessed.values() if _PERSON_ID.fullmatch(plain_name(column))]

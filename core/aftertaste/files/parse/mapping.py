@@ -68,9 +68,10 @@ def item_key(table: Table, sample: pl.DataFrame, known: KnownItems) -> dict[str,
     if not ids:
         # Beside `beer_name`, `bid` is the beer's id.
         initials = {f"{name[0]}id" for name in names.keys() & ITEM_NAMES - {"title", "name"}}
-        things = max((sample[names[name]].n_unique() for name in names.keys() & ITEM_NAMES), default=0)
+        titles = [sample[names[name]].cast(pl.String).drop_nulls().unique() for name in names.keys() & ITEM_NAMES]
         ids = [names[name] for name in sorted(initials & names.keys())]
-        return {"item": ids[0]} if ids and sample[ids[0]].n_unique() <= 1.2 * things + 1 else {}
+        fits = ids and sample[ids[0]].n_unique() <= 1.2 * max(map(len, titles)) + 1
+        return {"item": ids[0]} if fits and max(map(known, titles)) <= 0.5 else {}
     if len(ids) > 1:
         # Numbers from two systems coincide too easily to tell anything.
         values = {column: sample[column].cast(pl.String).drop_nulls().unique() for column in ids}

@@ -42,6 +42,7 @@ MAKERS = "winery brewery brewer distillery producer roaster brand manufacturer m
 _ITEM_IDS = _each("{0} id|{0} {0} id|{0} no|{0} number", THINGS)
 _ITEM_CODES = ("parent asin", "asin|isbn|sku|iid")
 _FILM_CODES = "imdb id|tmdb id"
+_ITEM_LINKS = _each("{0} handle|{0} slug|{0} key|{0} code|{0} url", THINGS)
 _ITEM_WORDS = _each("{}", THINGS)
 _ITEM_NAMES = _each("{0} name|{0} title", THINGS)
 _PLAIN_CATEGORIES = "categories|category|genres|genre|" + _each(
@@ -69,14 +70,14 @@ _USER = Role(
     ),
     endings=("userid", "username", "reviewerid"),
 )
-_ITEM = Role("item", (_ITEM_IDS, *_ITEM_CODES, _FILM_CODES, _ITEM_WORDS, _ITEM_NAMES, "title"))
+_ITEM = Role("item", (_ITEM_IDS, *_ITEM_CODES, _FILM_CODES, _ITEM_WORDS, _ITEM_NAMES, _ITEM_LINKS, "title"))
 _TIME = Role(
     "time",
     (
         "timestamp|unix review time|review time unix|unix time|unix timestamp|rating timestamp|epoch|ts",
         "review time|review date|rating time|rating date|rated at|rated on|reviewed at|date rated|date reviewed",
         "time|date|datetime|time utc|date utc|timestamp utc|timestamp ms",
-        "created at|created on|created|date created|posted at|submitted at|date added|when|day",
+        "created at|created on|created|date created|posted at|submitted at|submission time|date added|when|day",
         "updated at",
     ),
     required=False,
@@ -97,7 +98,12 @@ RATING_ROLES = (
     _TIME,
     Role("name", (_ITEM_NAMES,), required=False, careful=False),
     _CATEGORIES,
-    Role("text", ("review text|text|review body|review|comment|comments|body|notes",), required=False, careful=False),
+    Role(
+        "text",
+        ("review text|text|review body|review|my review|comment|comments|body|notes",),
+        required=False,
+        careful=False,
+    ),
     Role(
         "helpful",
         ("helpful|review helpfulness|helpfulness|helpfulness numerator|helpful votes|helpful vote",),
@@ -131,6 +137,7 @@ ASPECTS = ("appearance", "aroma", "feel", "flavor", "flavour", "look", "mouthfee
 # Columns that say who or what without any doubt. The others are checked against the data.
 PLAIN_USERS = names_in(_USER.tiers[0], _each("{} username", PEOPLE), "user|usr|username|login|handle")
 PLAIN_ITEMS = names_in(_ITEM_IDS, *_ITEM_CODES, _FILM_CODES, "item")
+PLAIN_RATINGS = names_in(RATING_ROLES[2].tiers[0])
 AUTHORS = names_in("author|author name|author id")
 ITEM_NAMES = names_in(_ITEM_NAMES, _ITEM_WORDS, "title|name") - PLAIN_ITEMS
 MAKER = Role("maker", (_each("{0} name", MAKERS), _each("{0}|{0}s", MAKERS)), required=False)

@@ -99,6 +99,7 @@ class ScaleSniffer:
             # Real zeros are about as rare as the marks just above them.
             mark, count = 0, self._values[0]
             common = count > max(1, 0.25 * total) or count > max(9 if scale.high > 5 else 1, 0.05 * total)
+            common |= count > 1 and scale.high >= 20 and not self._count(0.01, 0.4 * scale.high)
             if not common or count <= 3 * self._count(0.01, scale.high / 5):
                 return
         real = f" If they are real ratings, give --scale {scale}." if mark in scale else ""
@@ -114,7 +115,8 @@ class ScaleSniffer:
         return self._count(0 if deployment.high >= 10 else 0.01, deployment.low - 0.01)
 
     def _range(self) -> str:
-        return f"from {min(self._values):g} to {max(self._values):g}"
+        low, high = min(self._values), max(self._values)
+        return f"from {low:g} to {high:g}" + (" and beyond" if max(high, -low) >= 1000 else "")
 
     def _count(self, low: float, high: float) -> int:
         return sum(count for value, count in self._values.items() if low <= value <= high)
