@@ -24,6 +24,7 @@ EVENTS = "user,item,kind,time\nann,b1,viewed,1700000000\nann,b1,Purchase,1700000
         ("abv", ["7.5", "5", "NA"], "number", [7.5, 5, None]),
         ("abv", ["7,5 %", "5%"], "number", [7.5, 5]),
         ("price", ["$1,200.50", "$8"], "number", [1200.5, 8]),
+        ("price", ["1 250,5", "８", "ask", "#DIV/0!"], "number", [1250.5, 8, "ask", None]),
         ("price", ["$8", "€8"], "text", ["$8", "€8"]),
         ("bin", ["007", "12"], "text", ["007", "12"]),
         ("WineryID", ["31", "12"], "text", ["31", "12"]),
@@ -53,7 +54,7 @@ def test_prose_is_kept_only_on_request_and_names_can_be_spelled(tmp_path):
 
 
 def test_items_with_one_name_are_told_apart_by_their_maker(tmp_path):
-    items = "WineID,WineName,WineryName\n1,Gamay,Hill\n2,Gamay,Vale\n3,Old Vines,Vale\n"
+    items = "WineID,WineName,WineryName\n1,Gamay,Hill\n2,Gamay,Vale\n3,Old Vines,Vale\nTotal,,\n"
     assert load(tmp_path, RATING, items).names == ["Gamay (Hill)", "Gamay (Vale)", "Old Vines"]
     assert load(tmp_path, RATING, items, item_columns={"name": "WineName"}).names[0] == "Gamay"
 

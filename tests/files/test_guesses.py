@@ -263,6 +263,8 @@ def test_ids_that_turned_into_floats_do_not_double_people(run):
     run(ONE_RATING.replace("ann", "17"))
     with pytest.raises(AftertasteError, match=r"like '17\.0'"):
         run(ONE_RATING.replace("ann", "17.0"))
+    with pytest.raises(AftertasteError, match="--item-columns item=id"):
+        run(ONE_RATING.replace(",1,", ",2,"), "id,name\n2.0,Tea\n")
 
 
 def zipped(data, *others):

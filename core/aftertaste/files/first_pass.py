@@ -62,7 +62,7 @@ class FirstPass:
         self.users, self.items = Ids(), Ids()
         self.times, self.scale = TimeSniffer(), ScaleSniffer()
         self.tally = Tally.of(table, {})
-        self.options, self._table, self._site = options, table, site
+        self.options, self._table = options, table
         rated = roles is RATING_ROLES
         if options.user is not None:
             check_id(options.user)
@@ -99,9 +99,7 @@ class FirstPass:
         if self._identity and "user" in self.tally.columns:
             users, _, rows = self.users.ranked()
             self._identity.check_users(users, rows, self.options.anonymous)
-            self._identity.check_formatting("user", users, self._site.known_users)
-        if self._identity and "item" in self.tally.columns:
-            self._identity.check_formatting("item", self.items.ranked()[0], self._site.known_items)
+        if self._identity:
             self._identity.check_items()
         with self.doubts.gathering():
             style = self.times.settle(self.options.dates)

@@ -38,6 +38,7 @@ from aftertaste.values import MAX_ATTRIBUTES, Attribute
 ITEM_SCHEMA = pl.Schema(zip(EXPORTED_ITEMS, [pl.String, pl.String, pl.String, pl.Boolean, pl.String], strict=True))
 
 _TRUE, _FALSE = (*TRUE, "1", "1.0", "x", "hidden"), (*FALSE, "0", "0.0")
+_TOTAL = r"(?i)^(?:(?:grand )?totals?|sum|average):?$"
 _UNNAMED = re.compile(r"\d{1,3}|Unnamed: \d+")
 
 
@@ -141,11 +142,13 @@ def _looks_like_ratings(rows: pl.DataFrame, table: Table) -> bool:
 def _good_rows(rows: pl.DataFrame, table: Table, tally: Tally, rejects: Spool) -> pl.DataFrame:
     absent = pl.lit(None, pl.String)
     found = {role: cells_of(column, table.columns) for role, column in tally.columns.items()}
-    keys = rows.select(LINE, FAULT, **{role: found.get(role, absent) for role in ("item", "hidden", "attributes")})
+    keys = rows.select(LINE, FAULT, **{role: found.get(role, absent) for role in ITEM_SCHEMA})
     unreadable = [cell for cell in keys["attributes"].drop_nulls().unique() if attributes_in(cell) is None]
+    is_last = pl.col(LINE) == pl.col(LINE).max()
     checks: list[Check] = [
         (pl.col(FAULT).is_not_null(), pl.col(FAULT), absent),
         *cells.id_checks("item", table),
+        (pl.col("item").str.contains(_TOTAL) & pl.col("name").is_null() & is_last, "a row of totals", pl.col("item")),
         (
             ~pl.col("hidden").str.to_lowercase().is_in(_TRUE + _FALSE),
             "hidden is neither true nor false",

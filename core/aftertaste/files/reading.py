@@ -1,5 +1,6 @@
 """The files of one import, read together: one numbering of their ids, and one message for all their doubts."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -93,12 +94,36 @@ def read_files(
             events = read_events(sources.events, options, own, rejects, beside, name, progress)
     files = Files(ratings, items, events)
     with gathering():
+        _check_formatting(files, options, site)
         for rows in files.histories:
             if items and len(rows.items):
                 _check_same_key(items, rows, site)
     if errors:
         raise together(errors)
     return files
+
+
+def _check_formatting(files: Files, options: ImportOptions, site: Site) -> None:
+    """pandas writes the id 7 as 7.0 once a cell is empty, and the site would then have that person or item twice."""
+    keyed = (
+        [("item", files.items.rows["item"], files.items.tally, options.item_columns, "item-")] if files.items else []
+    )
+    for rows in files.histories:
+        given = (options.event_columns, "event-") if rows is files.events else (options.columns, "")
+        keyed += [("user", rows.users, rows.tally, *given), ("item", rows.items, rows.tally, *given)]
+    for role, ids, tally, named, prefix in keyed:
+        if role in named or role not in tally.columns or not ids.str.contains(r"^\d+\.0$").all():
+            continue
+        known = site.known_users if role == "user" else site.known_items
+        everyone = files.users if role == "user" else files.catalogue["item"]
+        whole = ids.head(1_000).str.strip_suffix(".0")
+        twins = {*known(whole.to_list()), *whole.filter(whole.is_in(everyone.implode()))}
+        if len(twins) > len(known(ids.head(1_000).to_list())):
+            flag = f"--{prefix}columns {shlex.quote(f'{role}={tally.columns[role]}')}"
+            raise FileError(
+                f"The {role} ids in {tally.name} are like '{min(twins)}.0', and elsewhere like {min(twins)!r}. Save them"
+                f" as whole numbers or, if they are others, say so with {flag}."
+            )
 
 
 def _check_same_key(items: CleanItems, rows: CleanRows, site: Site) -> None:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Literal, TypeIs
+from unicodedata import normalize
 
 import polars as pl
 
@@ -18,15 +19,15 @@ TRUE, FALSE = ("true", "t", "yes", "y"), ("false", "f", "no", "n")
 # Every row of every list carries its item's attributes. On average, longer cells than this are prose.
 LONGEST_TEXT, LONGEST_LIST = 300, 1_000
 
-_MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "unknown")
+_MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "unknown", "inf", "#div/0!", "#value!", "#ref!")
 _FLAG_NAME = re.compile(r"(?:is|has|in|on) .+|instock|available|active|enabled|featured|discontinued")
 _CODE_NAME = re.compile(r"(?:.* )?(?:id|code|country|zip|postcode|barcode|sku|isbn ?\d*|ean|upc|gtin|phone)")
 # With a currency's sign or a unit, if the column has only the one.
 _AMOUNT = re.compile(r"([$€£¥]?) ?([-+]?(?:\d[\d.,]*|\.\d+)(?:[eE][-+]\d\d?)?)\s?([%$€£]?)")
+_THOUSANDS = re.compile(r"(?<=\d)[ '’](?=\d{3}\b)")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _CODE = re.compile(r"0\d+|\+?\d{16,}")
 _SHORT = 60
-_MOSTLY = 0.9
 
 
 def attribute_name(column: str) -> str:
@@ -49,7 +50,7 @@ def read_attribute(cells: pl.Series, decimal_comma: bool) -> tuple[AttributeType
     if not is_code and (numbers := _numbers(present, decimal_comma)):
         # A word among numbers, such as `varies`, stays as it is.
         values: dict[str, Attribute] = {cell: numbers.get(cell, cell) for cell in present}
-        if cells.is_in(list(numbers)).sum() >= _MOSTLY * int(cells.is_in(present).sum()):
+        if 2 * cells.is_in(list(numbers)).sum() > cells.is_in(present).sum():
             return "number", values
     if lists := _lists(present, words.endswith("s")):
         return "list", {cell: entries for cell, entries in lists.items() if entries}
@@ -74,9 +75,10 @@ def _is_attribute(value: object) -> TypeIs[Attribute]:
 
 def _numbers(cells: Sequence[str], decimal_comma: bool) -> dict[str, int | float]:
     """Empty if they are codes, such as 007, or in several currencies."""
-    amounts = {cell: found for cell in cells if (found := _AMOUNT.fullmatch(cell))}
+    plain = {cell: _THOUSANDS.sub("", normalize("NFKC", cell)) for cell in cells if len(cell) < 30}
+    amounts = {cell: found for cell, text in plain.items() if (found := _AMOUNT.fullmatch(text))}
     units = {found[1] + found[3] for found in amounts.values()} - {""}
-    if len(units) > 1 or any(map(_CODE.fullmatch, cells)):
+    if len(units) > 1 or any(map(_CODE.fullmatch, [*cells, *plain.values()])):
         return {}
     with_commas = [found[2] for found in amounts.values() if "," in found[2]]
     decimal_comma = bool(with_commas) and (decimal_comma or not all(map(_GROUPED.fullmatch, with_commas)))
@@ -86,8 +88,7 @@ def _numbers(cells: Sequence[str], decimal_comma: bool) -> dict[str, int | float
         if decimal_comma:
             text = re.sub(r"\.(?=\d{3}\b)", "", found[2]).replace(",", ".")
         with suppress(ValueError):
-            if len(text) < 30:
-                numbers[cell] = int(text) if text.lstrip("+-").isdigit() else float(text)
+            numbers[cell] = int(text) if text.lstrip("+-").isdigit() else float(text)
     return numbers
 
 

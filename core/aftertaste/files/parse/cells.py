@@ -1,4 +1,4 @@
-"""Ids, numbers, names, categories and votes from the text of their cells."""
+"""Ids, numbers, names and votes from the text of their cells."""
 
 import html
 import re
@@ -44,7 +44,7 @@ def id_checks(role: str, table: Table) -> list[Check]:
 
 
 def id_notes(role: str, ids: pl.Series) -> Iterator[str]:
-    """Ids are kept exactly, so where distinct ones look like accidents, all we can do is say so."""
+    """Ids are exact, as over HTTP: `aB` and `Ab` may well be two keys. A merge joins two that are not."""
     if not (formatted := ids.filter(ids.str.contains(r"^(?:\d+\.0+|\d{1,3}(?:[,.\s]\d{3})+)$"))).is_empty():
         yield f"Some {role} ids look like formatted numbers, such as {formatted[0]!r}. They are kept as written."
     plain = ids.str.normalize("NFKC").str.to_lowercase().str.strip_chars()

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
@@ -139,7 +139,7 @@ class IdentityCheck:
         if nulls := (is_null := users.is_in(_NULLS)).sum():
             # NA can be a name, but hardly that of the busiest member by far.
             busiest = rows.filter(~is_null).sort().tail(1).sum()
-            suspects += users.filter(is_null & (rows > max(2 * int(busiest), 2)) & (nulls < len(users)))
+            suspects += users.filter(is_null & (rows > max(2 * int(busiest), 2)) & (nulls < len(users))).to_list()
         if suspects:
             flags = " ".join(f"--anonymous {shlex.quote(each)}" for each in suspects)
             better = [column for column in witnessed.values() if _PERSON_ID.fullmatch(plain_name(column))]
@@ -150,17 +150,6 @@ class IdentityCheck:
                 f"In {self._doubts.table.name}, the user {suspects[0]!r} seems to stand for many people. Leave those"
                 f" rows out with {flags}{instead}. If it is one person, say so with --anonymous ''."
             )
-
-    def check_formatting(self, role: str, ids: pl.Series, known: Callable[[Sequence[str]], Sequence[str]]) -> None:
-        """pandas writes the id 7 as 7.0 once a cell is empty, and the site would then have that person twice."""
-        if role in self._doubts.given or not ids.str.contains(r"^\d+\.0$").all():
-            return
-        some = ids.head(1_000)
-        if len(stored := known(some.str.strip_suffix(".0").to_list())) > len(known(some.to_list())):
-            problem = (
-                f"The {role} ids are like '{stored[0]}.0', and the site has {stored[0]!r}. Correct or confirm them."
-            )
-            self._doubts.about_columns(problem, **{role: self._user if role == "user" else self._item})
 
     def check_items(self) -> None:
         def rank(column: str) -> tuple[bool, bool]:
