@@ -121,8 +121,8 @@ def _check_formatting(files: Files, options: ImportOptions, site: Site) -> None:
         if len(twins) > len(known(ids.head(1_000).to_list())):
             flag = f"--{prefix}columns {shlex.quote(f'{role}={tally.columns[role]}')}"
             raise FileError(
-                f"The {role} ids in {tally.name} are like '{min(twins)}.0', and elsewhere like {min(twins)!r}. Save them"
-                f" as whole numbers or, if they are others, say so with {flag}."
+                f"The {role} ids in {tally.name} are like '{min(twins)}.0', and elsewhere like {min(twins)!r}. Save"
+                f" them as whole numbers or, if they are others, say so with {flag}."
             )
 
 

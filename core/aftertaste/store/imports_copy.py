@@ -19,7 +19,7 @@ _SQLITE_PARAMETERS = 990
 @contextmanager
 def staging(database: Database) -> Iterator[Connection]:
     """A transaction that may fill temporary tables, and keeps no writer waiting until `start_writing`."""
-    with database.bulk() if database.postgres else database.read() as connection:
+    with database.bulk() if database.postgres else database.read(long=True) as connection:
         if database.postgres:
             # Two imports of the same ratings would deadlock, so they take turns.
             connection.exec_driver_sql(f"SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock({_IMPORT_LOCK})")

@@ -7,13 +7,13 @@ from typing import Any
 
 import polars as pl
 from pydantic_core import from_json, to_json
-from sqlalchemy import Column, ColumnElement, Connection, Table, and_, false, func, literal, or_, select, union
+from sqlalchemy import Column, ColumnElement, Connection, Table, and_, false, func, literal, or_, select
 
 from aftertaste.errors import AftertasteError
 from aftertaste.store.database import Database
 from aftertaste.store.imports_copy import analyse, copy_into, temporary
 from aftertaste.store.items import join_attributes, split_attributes
-from aftertaste.store.numbering import WITHDRAWN, next_catalogue_revision
+from aftertaste.store.numbering import WITHDRAWN, among, next_catalogue_revision
 from aftertaste.store.rows import put_rows
 from aftertaste.store.schema import events, items, ratings, replaced_items, shown
 from aftertaste.values import MAX_ATTRIBUTES
@@ -131,15 +131,19 @@ def restore_items(connection: Connection, import_id: int) -> int:
         put_rows(connection, items, rows[start : start + _ROWS_AT_ONCE])
 
     # An item that the import added leaves the catalogue, unless the API has had a use for it since.
-    added = select(record.item_num).where(record.replaced_by == import_id, record.before.is_(None))
-    others = items.alias()
-    accounts = select(others.c.merged_into).where(others.c.merged_into.is_not(None))
-    blank = items.update().where(items.c.item_num.in_(added.except_(accounts)), ~items.c.edited)
-    count = connection.execute(blank.values(name=None, categories="", attributes=None, hidden=False, revision=revision))
-    in_use = union(*(select(table.c.item_num) for table in (ratings, events, shown)), accounts).subquery()
-    unused = items.c.item_num.in_(added.except_(select(in_use)))
-    connection.execute(items.update().where(unused, ~items.c.edited).values(deleted=True))
-    return len(rows) + count.rowcount
+    added = set(
+        connection.scalars(select(record.item_num).where(record.replaced_by == import_id, record.before.is_(None)))
+    )
+    added -= set(connection.scalars(select(items.c.merged_into).where(items.c.merged_into.is_not(None))))
+    unused = set(added)
+    for table in (ratings, events, shown) if added else ():
+        unused -= set(connection.scalars(select(table.c.item_num).distinct()))
+    blank = {"name": None, "categories": "", "attributes": None, "hidden": False, "revision": revision}
+    count = len(rows)
+    for nums, deleted in (unused, True), (added - unused, False):
+        untouched = items.update().where(among(connection, items.c.item_num, nums), ~items.c.edited)
+        count += connection.execute(untouched.values(**blank, deleted=deleted)).rowcount
+    return count
 
 
 def _as_json(names: tuple[str, ...], cells: list[Any]) -> str:
