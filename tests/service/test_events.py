@@ -55,6 +55,26 @@ def test_tried_and_dismissed_items_leave_the_lists_until_taken_back(site, kind):
         assert site.listed("users", user, "recommendations") == before
 
 
+def test_someone_who_has_only_tried_things_has_a_level_before_and_after_a_run(site):
+    people = site.get("users", limit=150)["users"]
+    for name, person in ("novice", min), ("veteran", max):
+        original = person(people, key=lambda user: (user["level"], user["ratings"]))["user"]
+        rows = site.get("users", original, "timeline")["ratings"]
+        site.report(*((name, row["item"], "tried", row["time"]) for row in rows))
+    site.report((original, rows[0]["item"], "tried"))
+    for trained in False, True:
+        if trained:
+            version = site.train()
+        novice, veteran = (site.get("users", name, "experience") for name in ("novice", "veteran"))
+        assert veteran["mean_level"] > novice["mean_level"] + 1
+        assert veteran["ratings"] == len(site.get("users", "veteran", "timeline")["ratings"]) == 0
+        reply = site.get("users", "veteran", "recommendations")
+        assert (reply["source"], reply["level"], len(reply["items"])) == ("personal", veteran["level"], 10)
+        assert site.get("users", "veteran", "figure")["marks"] == 0
+        assert site.get("users", original, "experience")["ratings"] == len(rows)
+    assert site.get("models", version)["metrics"]["ratings"] == site.get("models", 1)["metrics"]["ratings"]
+
+
 def test_dismissing_changes_no_prediction(site):
     asked = {"item": ["beer-001", "beer-002"], "at": now() + 60_000}
     before = site.get("users", "user-001", "predictions", **asked)

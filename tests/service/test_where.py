@@ -40,7 +40,7 @@ def test_conditions_agree_with_plain_python_as_the_catalogue_changes():
         "abv > 4.5": lambda a: a.get("abv", 0) > 4.5,
         "abv=5|7.0": lambda a: a.get("abv") in (5, 7),
         "abv!=5": lambda a: a.get("abv") != 5,
-        "brewery=A|B": lambda a: a.get("brewery") in ("A", "B"),
+        "Brewery=A|B": lambda a: a.get("brewery") in ("A", "B"),
         f"brewery!={ODD}": lambda a: a.get("brewery") != ODD,
         "in_stock=False": lambda a: a.get("in_stock") is False,
         "hops=h1": lambda a: "h1" in a.get("hops", []),
@@ -133,3 +133,23 @@ def test_attributes_change_one_at_a_time_and_count_at_once_without_rebuilding_th
         assert put(**bad).status_code == 422, bad
     assert put(**{f"a{n}": n for n in range(199)}).status_code == 422
     assert site.get("items", "beer-001")["attributes"] == {"in_stock": False, "tags": []}
+
+
+def test_acquired_tastes_and_growth_take_the_same_filters(shop):
+    beginner = next(user["user"] for user in shop.get("users", limit=150)["users"] if user["level"] <= 2)
+    for route in ("acquired-tastes",), ("users", beginner, "grow-into"):
+        rows = shop.get(*route, limit=1000)["items"]
+        passing = [row["item"] for row in rows if row["attributes"].get("in_stock")]
+        assert 1 < len(passing) < len(rows)
+        reply = shop.get(*route, where="in_stock=true", exclude=passing[0], exclude_category="ipa", limit=1000)
+        assert [row["item"] for row in reply["items"]] == passing[1:]
+        assert reply["unknown_categories"][0]["category"] == "ipa"
+
+
+def test_onboarding_asks_about_well_known_items_across_categories(shop):
+    asked, everything = shop.get("onboarding")["items"], shop.get("popular", limit=1000)["items"]
+    assert min(row["ratings"] for row in asked) >= everything[len(everything) // 3]["ratings"]
+    styles = [len({row["categories"][0] for row in rows}) for rows in (asked, everything[:10])]
+    assert styles[0] >= max(styles[1], 8)
+    assert shop.listed("onboarding", limit=1000)[:10] == [row["item"] for row in asked]
+    assert shop.listed("onboarding", category="none") == []

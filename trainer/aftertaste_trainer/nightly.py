@@ -5,7 +5,7 @@ import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ lazy from aftertaste.model.data.ratings import Timelines
 lazy from aftertaste.model.interface import Model
 lazy from aftertaste.model.training import run as training_run
 lazy from aftertaste.model.training.shards import LocalShard, Scatter
+lazy from aftertaste.queries.member import rated_paths
 lazy from aftertaste_trainer import gate
 lazy from aftertaste_trainer.analyses import nightly as analyses
 lazy from aftertaste_trainer.arrivals import Arrivals
@@ -88,7 +89,7 @@ def _fit(
         if live and stored:
             with suppress(DamagedSnapshot, NotFound):  # then the fit starts afresh
                 previous = as_snapshot(live.version, *stored.result())
-        community = columns.result().community()
+        community, events = columns.result().community(), columns.result().events
         del columns
 
         with _workers(config) as scatter:
@@ -100,6 +101,7 @@ def _fit(
                 previous=previous,
                 names=community.names,
                 scatter=scatter,
+                events=events,
                 progress=lambda stage, done: report(
                     stage.capitalize(), _FITTING_FROM + (_FITTING_TO - _FITTING_FROM) * done
                 ),
@@ -109,9 +111,12 @@ def _fit(
         packed = background.submit(pack, training.snapshot.to_arrays(), FORMAT_VERSION)
         validation = training.validation
         finite = training.snapshot.finite and (validation is None or math.isfinite(validation.mse))
+        levels = _user_levels(community.timelines, training)
+        # What was only tried has counted toward the levels. All that follows is about ratings.
+        training = replace(training, paths=rated_paths(community.timelines, training.paths))
+        community = community._replace(timelines=community.timelines.rated)
         found = nightly_findings(community.timelines, training) if finite else {}
         findings = {name: json.dumps(finding).encode() for name, finding in found.items()}
-        levels = _user_levels(community.timelines, training)
         metrics = _metrics(community.timelines, training, levels) | {"catalogue": catalogue, "new_ratings": None}
         objection = None if finite else gate.NOT_FINITE
         if live and previous:
@@ -135,9 +140,9 @@ def _workers(config: Config) -> AbstractContextManager[Scatter]:
 
 
 def _user_levels(timelines: Timelines, training: training_run.Training) -> UserLevels:
-    paths, user = training.paths, np.flatnonzero(timelines.counts).astype(np.int32)
+    paths, user = training.paths, np.flatnonzero(timelines.rated.counts).astype(np.int32)
     level = paths.level[timelines.starts[user + 1] - 1]
-    ratings = timelines.counts[user].astype(np.int32)
+    ratings = timelines.rated.counts[user].astype(np.int32)
     confidence = None if paths.confidence is None else paths.confidence[user]
     return UserLevels(user, level, paths.class_num[user], confidence, ratings, paths.taste[user])
 

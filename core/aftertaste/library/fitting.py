@@ -18,12 +18,13 @@ from aftertaste.library.inputs import id_text, listed
 from aftertaste.library.recommender import Recommender
 from aftertaste.library.users import Users
 from aftertaste.model.data.categories import Categories
-from aftertaste.model.data.ratings import History, Timelines, group
+from aftertaste.model.data.ratings import History, group
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.outlook.fitting import fit_outlook
 from aftertaste.model.settings import ModelKind, Settings
 from aftertaste.model.training.run import train
 from aftertaste.queries.catalogue import Catalogue
+from aftertaste.queries.member import rated_paths
 
 
 def fit(
@@ -100,10 +101,13 @@ def fit(
             warnings.warn(restate(note, _as_argument), stacklevel=2)
 
     rows = History(loaded.item, loaded.rating.astype(np.float32), loaded.time)
-    timelines = Timelines.of(loaded.user, *rows, len(loaded.user_ids), len(loaded.item_ids))
+    choices = loaded.events.with_ratings(loaded.user, rows, len(loaded.item_ids))
     categories, names = Categories.of(loaded.categories), [name or "" for name in loaded.names]
-    training = train(timelines, categories, loaded.scale, settings, progress=progress, names=names)
-    outlook = fit_outlook(training.snapshot.model, timelines, training.paths.level, training.paths.mean_levels)
+    training = train(
+        choices, categories, loaded.scale, settings, progress=progress, names=names, events=loaded.events.actions()
+    )
+    timelines, paths = choices.rated, rated_paths(choices, training.paths)
+    outlook = fit_outlook(training.snapshot.model, timelines, paths.level, paths.mean_levels)
 
     check = training.validation
     report = {

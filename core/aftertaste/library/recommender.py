@@ -198,7 +198,7 @@ class Recommender:
         return self._frame(table(steps, Prospect))
 
     def users(self, *, at: Moment = None) -> Frame:
-        """Everyone who had rated by then, with their level."""
+        """Everyone who had rated or tried something by then, with their level."""
         timelines = self._fitted.users.timelines(milliseconds(at), self._model.items)
         paths, user = self._model.infer_all(timelines), np.flatnonzero(timelines.counts)
         sure = paths.confidence
@@ -208,7 +208,7 @@ class Recommender:
                 "level": paths.level[timelines.starts[user + 1] - 1],
                 "confidence": pl.Series([None] * len(user) if sure is None else sure[user], dtype=pl.Float32),
                 "class": paths.class_num[user] + 1,
-                "ratings": timelines.counts[user],
+                "ratings": timelines.rated.counts[user],
             }
         )
 
@@ -226,8 +226,7 @@ class Recommender:
             raise AftertasteError(f"direction is 'experts' or 'beginners'; got {direction!r}.")
         listing = tastes.acquired_tastes(self._engine, direction, min_ratings, self._filters(filters), all)
         rows = table(listing.top(self._limit(limit)), AcquiredTaste)
-        as_in_files = pl.col("categories").list.join("|").alias("category")
-        return self._frame(rows.with_columns(pl.col("mean_rating").fill_null(np.nan), as_in_files).drop("categories"))
+        return self._frame(rows.with_columns(pl.col("mean_rating").fill_null(np.nan), category="categories"))
 
     def categories(self) -> Frame:
         """Every category's shift, from the experts' favourite to the beginners'."""

@@ -33,10 +33,9 @@ class Users:
         return Member(History._make(column[rows] for column in self.ratings), self.events.of_user(num))
 
     def timelines(self, cut: int | None, items: int) -> Timelines:
-        """Everyone's history as of `cut`."""
+        """What everyone had rated or tried as of `cut`."""
         user = np.repeat(np.arange(len(self.ids), dtype=np.int32), np.diff(self.starts))
-        (item, rating, time), rows = self.ratings, slice(None) if cut is None else self.ratings.time <= cut
-        return Timelines.of(user[rows], item[rows], rating[rows], time[rows], len(self.ids), items)
+        return self.events.with_ratings(user, self.ratings, items, cut)
 
     @cached_property
     def _num_of(self) -> dict[str, int]:

@@ -143,6 +143,8 @@ class Catalogue:
         column = self._columns.get(name) or Column.of(name, enumerate(self.attributes))
         if not len(column.item):
             names = sorted({CATEGORY, *(each for attributes in self.attributes for each in attributes)})
+            if len(same := [each for each in names if each.casefold() == name.casefold() and each != CATEGORY]) == 1:
+                return self._passing(condition._replace(name=same[0]))
             hint = ", ".join(near(name, names) or names[:20])
             raise BadCondition(f"No item has the attribute {name[:100]!r}. Did you mean one of these? {hint}")
         self._columns[name] = column

@@ -8,6 +8,7 @@ import numpy as np
 from aftertaste.model.interface import UserState
 from aftertaste.model.outlook.forecasts import Prospects
 from aftertaste.queries.engine import Engine
+from aftertaste.queries.member import only_rated
 
 
 class Stretch(NamedTuple):
@@ -44,20 +45,25 @@ class Timeline(NamedTuple):
 
 
 def experience(engine: Engine, user: UserState, at: int) -> Experience:
-    """Of someone who has ratings."""
+    """Of someone who has rated or tried something. The forecasts go by their ratings."""
     outlook, path, time = engine.release.outlook, user.path, user.history.time
     # Silence is counted back from the community's latest rating, so that an old dump does not make leavers of everyone.
-    forecasts = outlook.of(user, max(engine.ranker.latest(at) or 0, int(time[-1]))) if outlook else Prospects()
+    forecasts = (
+        outlook.of(only_rated(user), max(engine.ranker.latest(at) or 0, int(time[-1]))) if outlook else Prospects()
+    )
+    rated = ~np.isnan(user.history.rating)
     cuts = [0, *(np.flatnonzero(np.diff(path)) + 1).tolist(), len(path)]
     return Experience(
         level=int(user.level),
         mean_level=None if user.mean_levels is None else float(user.mean_levels[-1]),
         levels=engine.model.levels,
         confidence=user.confidence,
-        ratings=len(time),
+        ratings=int(rated.sum()),
         progression=engine.model.progression,
         class_=int(user.class_num) + 1,
-        trajectory=[Stretch(int(path[a]), int(time[a]), int(time[b - 1]), b - a) for a, b in pairwise(cuts)],
+        trajectory=[
+            Stretch(int(path[a]), int(time[a]), int(time[b - 1]), int(rated[a:b].sum())) for a, b in pairwise(cuts)
+        ],
         pace=forecasts.pace,
         typical_level=forecasts.typical_level,
         chance_of_top_level=forecasts.reach_top,
@@ -67,6 +73,7 @@ def experience(engine: Engine, user: UserState, at: int) -> Experience:
 
 
 def timeline(engine: Engine, user: UserState) -> Timeline:
+    user = only_rated(user)
     catalogue, history, nums = engine.catalogue, user.history, user.history.item.tolist()
     return Timeline(
         [catalogue.ids[num] for num in nums],

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from aftertaste.errors import AftertasteError
+from aftertaste.model.data.events import NO_EVENTS, Events
 from aftertaste.model.kernels.arrays import Bools, Nums
 from aftertaste.model.ranking.query import Query
 from aftertaste.queries.catalogue import Catalogue
@@ -70,7 +71,7 @@ class Filters(NamedTuple):
             passing = passing & marked(catalogue.nums(self.candidates), len(passing))
         return passing & ~marked(catalogue.nums(self.exclude), len(passing)) if self.exclude else passing
 
-    def query(self, catalogue: Catalogue, limit: int, barred: Nums | None = None) -> Query:
+    def query(self, catalogue: Catalogue, limit: int, barred: Nums | None = None, events: Events = NO_EVENTS) -> Query:
         exclude = catalogue.nums(self.exclude) if self.exclude else None
         if barred is not None and len(barred):
             exclude = barred if exclude is None else np.concatenate([exclude, barred])
@@ -82,6 +83,7 @@ class Filters(NamedTuple):
             min_rating=self.min_rating,
             level=self.level,
             variety=self.variety,
+            events=events,
         )
 
 

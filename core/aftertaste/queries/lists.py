@@ -16,6 +16,7 @@ from aftertaste.model.ranking.reasons import ABOUT_A_CATEGORY, ABOUT_AN_ITEM, Re
 from aftertaste.queries.catalogue import Catalogue
 from aftertaste.queries.engine import Engine
 from aftertaste.queries.filters import Filters, marked
+from aftertaste.queries.member import only_rated
 from aftertaste.queries.rows import Listing, Row, describer
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ def recommend(
     if control:
         barred = np.concatenate([barred, user.history.item])
         user, events = model.infer_user(History.empty()), NO_EVENTS
-    ranked = engine.ranker.recommend(model, user, at, filters.query(catalogue, limit, barred))
+    ranked = engine.ranker.recommend(model, only_rated(user), at, filters.query(catalogue, limit, barred, events))
 
     def because(reason: int, about: int) -> Because:
         if reason in ABOUT_AN_ITEM:

@@ -1,8 +1,12 @@
 """What one person has done, and what a model makes of it."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from aftertaste.model.data.events import NO_EVENTS, Events
-from aftertaste.model.data.ratings import History
-from aftertaste.model.interface import UserState
+from aftertaste.model.data.ratings import History, Timelines
+from aftertaste.model.interface import Paths, UserState
 from aftertaste.queries.engine import Engine
 
 
@@ -20,5 +24,26 @@ class Member:
         events = self.events.as_of(at)
         cut = len(events.time) + (len(self.ratings.time) if at is None else int((self.ratings.time <= at).sum()))
         if (cached := self._inferred) is None or cached[0] is not engine.token or cached[1] != cut:
-            cached = self._inferred = (engine.token, cut, engine.model.infer_user(self.ratings.as_of(at)))
+            cached = self._inferred = (
+                engine.token,
+                cut,
+                engine.model.infer_user(events.with_ratings(self.ratings).as_of(at)),
+            )
         return cached[2]
+
+
+def only_rated(user: UserState) -> UserState:
+    """The same level and tastes, without the rows for what was only tried."""
+    if not (tried := np.isnan(user.history.rating)).any():
+        return user
+    rated, (item, rating, time), means = ~tried, user.history, user.mean_levels
+    history = History(item[rated], rating[rated], time[rated])
+    return user._replace(history=history, path=user.path[rated], mean_levels=None if means is None else means[rated])
+
+
+def rated_paths(choices: Timelines, paths: Paths) -> Paths:
+    """As `only_rated`, for everyone: the paths of `choices.rated`."""
+    if choices.rated is choices:
+        return paths
+    rated, means = ~np.isnan(choices.rating), paths.mean_levels
+    return replace(paths, level=paths.level[rated], mean_levels=None if means is None else means[rated])

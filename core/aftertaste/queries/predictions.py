@@ -7,6 +7,7 @@ import numpy as np
 from aftertaste.model.interface import UserState
 from aftertaste.model.kernels.arrays import Bools, Doubles, Nums
 from aftertaste.queries.engine import Engine
+from aftertaste.queries.member import only_rated
 
 
 class Predicted(NamedTuple):
@@ -25,7 +26,9 @@ class Curve(NamedTuple):
 
 def predict(engine: Engine, user: UserState, items: Nums, at: int) -> Predicted:
     by_level = engine.clip(engine.model.by_level(user, items, at))
-    return Predicted(by_level[:, user.level - 1], by_level, engine.model.known(items) & (len(user.history.item) > 0))
+    return Predicted(
+        by_level[:, user.level - 1], by_level, engine.model.known(items) & (len(only_rated(user).history.item) > 0)
+    )
 
 
 def curve(engine: Engine, item: int) -> Curve:

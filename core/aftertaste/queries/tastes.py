@@ -9,7 +9,7 @@ from aftertaste.model.interface import Shifts
 from aftertaste.model.kernels.arrays import Longs, Nums
 from aftertaste.queries.engine import Engine
 from aftertaste.queries.filters import Filters
-from aftertaste.queries.rows import Listing
+from aftertaste.queries.rows import Listing, Row, describer
 
 # Assigned, since a `type` statement would become a schema of its own in the OpenAPI document.
 Direction = Literal["experts", "beginners"]
@@ -21,18 +21,13 @@ Verdict = Annotated[
 _VERDICTS: tuple[Verdict, ...] = ("none", "acquired", "outgrown")
 
 
-class AcquiredTaste(TypedDict):
-    item: str
-    name: str
+class AcquiredTaste(Row):
     shift: Shift
     low: float | None
     high: float | None
     verdict: Verdict
     beginner_rating: float
     expert_rating: float
-    ratings: int
-    mean_rating: float | None
-    categories: list[str]
 
 
 class CategoryShift(TypedDict):
@@ -61,20 +56,16 @@ def acquired_tastes(
 
 
 def item_shifts(engine: Engine, items: Nums | Longs) -> list[AcquiredTaste]:
-    model, catalogue, shifts, scale = engine.model, engine.catalogue, engine.model.shifts, engine.model.scale
+    describe, shifts, scale = describer(engine), engine.model.shifts, engine.model.scale
     return [
         {
-            "item": catalogue.ids[num],
-            "name": catalogue.names[num],
+            **describe(num),
             "shift": float(shifts.shift[num]),
             "low": low,
             "high": high,
             "verdict": _verdict(shifts, num),
             "beginner_rating": scale.clip(shifts.beginner_rating[num]),
             "expert_rating": scale.clip(shifts.expert_rating[num]),
-            "ratings": int(shifts.ratings[num]),
-            "mean_rating": float(model.means[num]) if model.counts[num] else None,
-            "categories": catalogue.categories_of(num),
         }
         for num in items.tolist()
         for low, high in [shifts.interval(num)]

@@ -10,8 +10,9 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,17 +21,21 @@ from sqlalchemy import Connection, select
 
 from aftertaste.errors import AftertasteError
 from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.events import CommunityEvents
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.kernels.arrays import Floats, Longs, Nums
 from aftertaste.store.database import Database, fetch_binary
-from aftertaste.store.items import split_categories
+from aftertaste.store.items import split_attributes, split_categories
 from aftertaste.store.schema import counters, rating_details
 from aftertaste.store.state import has_ratings, state_of
-lazy from aftertaste.model.data.ratings import Timelines
+from aftertaste.values import Attribute
+lazy from aftertaste.model.data.ratings import History, Timelines
 
 _USERS_PER_RANGE = 2_000
 _READERS = 3
 _ROWS_PER_BATCH = 10_000
+# In the shape of ratings, to be read in the same way.
+_EVENTS = "(SELECT user_num, item_num, CAST(kind AS FLOAT) AS rating, time FROM events WHERE NOT deleted) AS events"
 _ARRAY_HEADER = 20  # bytes before the elements of a one-dimensional Postgres array
 
 
@@ -39,6 +44,7 @@ class Community(NamedTuple):
     categories: Categories
     names: list[str]  # by item number; empty for an item that has none
     scale: Scale
+    attributes: Sequence[Mapping[str, Attribute]] | None = None  # by item number
 
 
 class Columns(NamedTuple):
@@ -48,14 +54,18 @@ class Columns(NamedTuple):
     item: Nums
     rating: Floats
     time: Longs
-    users: int
+    events: CommunityEvents  # all but `shown`
     categories: Categories
     names: list[str]
+    attributes: list[dict[str, Attribute]]
     scale: Scale
 
     def community(self) -> Community:
-        timelines = Timelines.of(self.user, self.item, self.rating, self.time, self.users, self.categories.items)
-        return Community(timelines, self.categories, self.names, self.scale)
+        """The timelines also have a row for what was only tried, with a rating of NaN."""
+        timelines = self.events.with_ratings(
+            self.user, History(self.item, self.rating, self.time), self.categories.items
+        )
+        return Community(timelines, self.categories, self.names, self.scale, self.attributes)
 
 
 class Review(NamedTuple):
@@ -68,24 +78,32 @@ class Review(NamedTuple):
 
 
 def read_community(database: Database) -> Community:
-    return read_columns(database).community()
+    """Of the ratings alone."""
+    return read_columns(database, with_events=False).community()
 
 
-def read_columns(database: Database) -> Columns:
+def read_columns(database: Database, with_events: bool = True) -> Columns:
     with database.read() as connection:
         scale, users = _scale(connection), _numbered(connection, "users")
 
-    def read_range(first: int) -> list[NDArray[Any]]:
-        source = f"FROM ratings WHERE user_num >= {first} AND user_num < {min(first + _USERS_PER_RANGE, users)}"
+    def read_range(table: str, first: int) -> list[NDArray[Any]]:
+        source = f"FROM {table} WHERE user_num >= {first} AND user_num < {min(first + _USERS_PER_RANGE, users)}"
         with database.read(long=True) as connection:
             return _postgres_range(connection, source) if database.postgres else _sqlite_range(connection, source)
 
-    with ThreadPoolExecutor(_READERS) as pool:
-        parts = list(pool.map(read_range, range(0, users, _USERS_PER_RANGE)))
-    user, item, rating, time = map(np.concatenate, zip(*parts, strict=True))
+    def read(table: str) -> list[NDArray[Any]]:
+        with ThreadPoolExecutor(_READERS) as pool:
+            parts = list(pool.map(partial(read_range, table), range(0, users, _USERS_PER_RANGE)))
+        return list(map(np.concatenate, zip(*parts, strict=True)))
+
+    events = CommunityEvents.none(users)
+    if with_events:
+        user, item, kind, time = read(_EVENTS)
+        events = CommunityEvents.of(user, item, kind, time, users)
+    user, item, rating, time = read("ratings")
     # Read last, so that it has every item that was rated.
     with database.read(long=True) as connection:
-        return Columns(user, item, rating, time, users, *_catalogue(connection), state_of(connection).scale or scale)
+        return Columns(user, item, rating, time, events, *_catalogue(connection), state_of(connection).scale or scale)
 
 
 def read_aspect(database: Database, name: str) -> Community:
@@ -100,7 +118,9 @@ def read_aspect(database: Database, name: str) -> Community:
     if len(rows) == 0:
         names = ", ".join(aspect_names(database)) or "none"
         raise AftertasteError(f"No rating has the aspect {name!r}. The aspects stored are: {names}.")
-    return Columns(rows["f0"], rows["f1"], rows["f2"], rows["f3"], users, *catalogue, scale).community()
+    return Columns(
+        rows["f0"], rows["f1"], rows["f2"], rows["f3"], CommunityEvents.none(users), *catalogue, scale
+    ).community()
 
 
 def aspect_names(database: Database) -> list[str]:
@@ -137,7 +157,7 @@ def _numbered(connection: Connection, kind: str) -> int:
     return count
 
 
-def _catalogue(connection: Connection) -> tuple[Categories, list[str]]:
+def _catalogue(connection: Connection) -> tuple[Categories, list[str], list[dict[str, Attribute]]]:
     size = _numbered(connection, "items")
     categories: list[tuple[str, ...]] = [()] * size
     names = [""] * size
@@ -147,7 +167,10 @@ def _catalogue(connection: Connection) -> tuple[Categories, list[str]]:
         shared = split_categories(text)
         for num, name in zip(json.loads(nums), json.loads(titles), strict=True):
             categories[num], names[num] = shared, name
-    return Categories.of(categories), names
+    attributes: list[dict[str, Attribute]] = [{}] * size
+    for num, text in fetch_binary(connection, "SELECT item_num, attributes FROM items WHERE attributes IS NOT NULL"):
+        attributes[num] = split_attributes(text)
+    return Categories.of(categories), names, attributes
 
 
 def _postgres_range(connection: Connection, source: str) -> list[NDArray[Any]]:

@@ -27,7 +27,7 @@ lazy from aftertaste.queries.catalogue import Catalogue
 lazy from aftertaste.queries.engine import Engine, Release
 lazy from aftertaste.queries.filters import Filters
 lazy from aftertaste.queries.lists import is_personal, recommend
-lazy from aftertaste.queries.member import Member
+lazy from aftertaste.queries.member import Member, only_rated
 lazy from aftertaste.queries.rows import flat
 
 type Progress = Callable[[float], None]
@@ -108,7 +108,7 @@ class LiveModel:
                 "user": user,
                 "level": state.level,
                 "confidence": state.confidence,
-                "ratings": len(state.history.item),
+                "ratings": len(only_rated(state).history.item),
             }
             return [row] if len(state.history.item) else []
 

@@ -11,6 +11,7 @@ from aftertaste.charts.people import people_per_level, ratings_over_time
 from aftertaste.charts.runs import run_errors
 from aftertaste.charts.style import level_colours, thin
 from aftertaste.charts.tastes import item_curve
+from aftertaste.queries.member import only_rated
 from aftertaste.queries.predictions import curve, predict
 from aftertaste.queries.tastes import item_shifts
 from aftertaste.store.models import get_model, read_findings
@@ -125,7 +126,7 @@ async def item_figure(item: PathId, params: Annotated[CurveParams, Query()], vis
 
 @reads.get("/users/{id}/figure")
 def person_figure(user: PathId, visit: CurrentVisit) -> Json:
-    state, all_names = visit.known_user_state(), visit.catalogue.names
+    state, all_names = only_rated(visit.known_user_state()), visit.catalogue.names
     shown = thin(state.history.time, state.history.rating, most=MARKS)
     item, rating, time, level = (column[shown] for column in (*state.history, state.path))
     names = [all_names[num] for num in item.tolist()]

@@ -50,13 +50,15 @@ _SHIFT = {
 @example(
     model_version=12,
     progression=True,
-    items=[{"item": "b204", "name": "Harbour Porter", **_SHIFT, "mean_rating": 4.1, "categories": ["Porter"]}],
+    items=[{**ROW_EXAMPLE, **_SHIFT}],
+    unknown_categories=[],
     next=None,
 )
 class AcquiredTastes(TypedDict):
     model_version: int
     progression: bool | None
     items: list[AcquiredTaste]
+    unknown_categories: UnknownCategories
     next: str | None
 
 
@@ -84,12 +86,16 @@ class Onboarding(TypedDict):
 @router.get("/acquired-tastes")
 def acquired_tastes(params: Annotated[AcquiredTasteParams, InQuery()], visit: CurrentVisit) -> AcquiredTastes:
     """The items with that direction's verdict, by shift, strongest first. It is empty where nothing clearly shifts."""
-    engine = visit.engine
-    listing = tastes.acquired_tastes(
-        engine, params.direction, params.min_ratings, params.filters(engine.catalogue), params.all
-    )
+    engine, filters = visit.engine, params.filters(visit.catalogue)
+    listing = tastes.acquired_tastes(engine, params.direction, params.min_ratings, filters, params.all)
     rows, cursor = params.page(listing)
-    return {"model_version": engine.version, "progression": engine.model.progression, "items": rows, "next": cursor}
+    return {
+        "model_version": engine.version,
+        "progression": engine.model.progression,
+        "items": rows,
+        "unknown_categories": filters.unknown_categories(engine.catalogue),
+        "next": cursor,
+    }
 
 
 @router.get("/categories")

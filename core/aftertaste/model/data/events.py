@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aftertaste.model.kernels.arrays import Bools, Longs, Nums
+lazy from aftertaste.model.data.ratings import History, Timelines, starts_of  # numba, which `Kind` does not need
 
 
 class Kind(IntEnum):
@@ -48,6 +49,17 @@ class Events(NamedTuple):
         both = Events(np.concatenate([self.item, other.item]), np.concatenate([self.kind, other.kind]), time)
         return both.select(np.argsort(time, kind="stable"))
 
+    def with_ratings(self, ratings: History) -> History:
+        """The ratings, and a rating of NaN for each `tried`, in no order."""
+        if not len(self.kind) or not (tried := self.kind == Kind.TRIED).any():
+            return ratings
+        unrated = np.full(np.count_nonzero(tried), np.nan, np.float32)
+        return History(
+            np.concatenate([ratings.item, self.item[tried]]),
+            np.concatenate([ratings.rating, unrated]),
+            np.concatenate([ratings.time, self.time[tried]]),
+        )
+
     def settled(self) -> Nums:
         """The items that were tried or dismissed, which no personal list holds."""
         return self.item[self.kind >= Kind.TRIED] if len(self.item) else self.item
@@ -80,6 +92,21 @@ class CommunityEvents:
     def user(self) -> Nums:
         """The user of each row."""
         return np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), np.diff(self.starts))
+
+    def with_ratings(self, user: Nums, ratings: History, items: int, at: int | None = None) -> Timelines:
+        """Everyone's choices up to `at`: see `Events.with_ratings`. `user` has the user of each rating."""
+        rows = Events(self.item, self.kind, self.time).with_ratings(ratings)
+        if rows is not ratings:
+            user = np.concatenate([user, self.user[self.kind == Kind.TRIED]])
+        kept = slice(None) if at is None else rows.time <= at
+        return Timelines.of(
+            user[kept], rows.item[kept], rows.rating[kept], rows.time[kept], len(self.starts) - 1, items
+        )
+
+    def actions(self) -> CommunityEvents:
+        """Every kind but `shown`, which is all that a run reads."""
+        kept = self.kind != Kind.SHOWN
+        return CommunityEvents(starts_of(self.starts, kept), self.item[kept], self.kind[kept], self.time[kept])
 
     def of_user(self, user: int) -> Events:
         rows = slice(self.starts[user], self.starts[user + 1])

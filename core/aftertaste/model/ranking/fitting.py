@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.events import CommunityEvents
 from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.data.tags import Tags
 from aftertaste.model.interface import Model
@@ -42,6 +43,7 @@ def fit_ranker(
     previous: Ranker | None = None,
     threads: int | None = None,
     tags: Tags | None = None,
+    events: CommunityEvents | None = None,
 ) -> Ranker:
     """`level` holds each rating's level, from 1. `previous` is last night's ranker; `tags` brings the items' names."""
     words = find_words(tags, np.diff(timelines.by_item[0]))

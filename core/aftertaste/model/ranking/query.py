@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from aftertaste.model.data.events import NO_EVENTS, Events
 from aftertaste.model.kernels.arrays import Bools, Floats, Nums
 
 
@@ -19,6 +20,7 @@ class Query(NamedTuple):
     min_rating: float | None = None
     level: int | None = None  # as if the user were at this level, from 1
     variety: bool = False  # spread the list over categories
+    events: Events = NO_EVENTS  # the user's, up to the moment asked about
 
 
 class Ranked(NamedTuple):

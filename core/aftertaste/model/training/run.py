@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from aftertaste.errors import AftertasteError
 from aftertaste.model.data.categories import Categories
+from aftertaste.model.data.events import CommunityEvents
 from aftertaste.model.data.ratings import History, Timelines
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.data.tags import Tags
@@ -73,6 +74,7 @@ def train(
     progress: Progress | None = None,
     names: Sequence[str] | None = None,
     scatter: Scatter = LocalShard,
+    events: CommunityEvents | None = None,
 ) -> Training:
     """`previous` is a warm start, used if it suits. `progress` hears the stage and the share of the work done."""
     _require_ratings(timelines.rated)
@@ -105,7 +107,15 @@ def train(
             model = _with_totals(model, timelines.rated)
         report("fitting the ranking", 0.9)
         ranker = fit_ranker(
-            timelines, categories, paths.level, settings.levels, held_out, ranker, settings.threads, tags=job.tags
+            timelines.rated,
+            categories,
+            paths.level[~np.isnan(timelines.rating)],
+            settings.levels,
+            held_out,
+            ranker,
+            settings.threads,
+            job.tags,
+            events,
         )
     report("done", 1.0)
     snapshot = Snapshot(model, ranker, baseline, fitted.warm_start)
