@@ -1,6 +1,7 @@
 """`aftertaste import` of 3M and 30M simulated rows: python benchmarks/importing.py [--postgres URL] [--rows N ...]
 
 It prints the time, the peak memory, and how a service answers meanwhile. With no Postgres server it uses SQLite.
+It then times the same rows as events, and undoing both imports.
 speed.py runs the race with psql that is here.
 """
 
@@ -106,11 +107,14 @@ def growth(server_url: str | None, folder: Path, sizes: list[int]) -> None:
                     stop.set()
                     for thread in threads:
                         thread.join()
+            events = ("import", "--events", str(folder / "big.csv"), "--event-kind", "viewed")
+            later = [timed([*AFTERTASTE, *step], environment(url))[0] for step in (events, *[("imports", "undo")] * 2)]
         each = 1e6 / ratings
         print(
             f"{ratings:,} rows: {seconds:.1f} s, {seconds * each:.2f} µs a row"
             f" ({cpu * each:.2f} of its own CPU), {memory:.0f} MB at peak"
         )
+        print("  as events: {:.1f} s; undoing those: {:.1f} s; undoing the ratings: {:.1f} s".format(*later))
         for kind, (waits, failures) in results.items():
             print(
                 f"  {len(waits)} {kind}: {len(failures)} failed,"

@@ -16,9 +16,11 @@ import pytest
 from aftertaste.errors import AftertasteError
 from aftertaste.library.fitting import fit
 from aftertaste.model.data.scale import Scale
+from aftertaste.store.database import Database
 from aftertaste.store.ratings import delete_ratings, page_ratings
 from aftertaste.store.state import read_state, totals
 from aftertaste.store.users import erase_user
+from aftertaste.transfer.importing import import_files
 from tests.files.samples import EXPECTED, as_csv, load, rated, rows_of, saved, with_ratings, with_times
 
 ONE_RATING = "user,item,rating,time\nann,1,4,1700000000\n"
@@ -146,6 +148,12 @@ def test_files_that_are_keyed_differently(tmp_path):
     assert "No item of" in stop(tmp_path, ratings, items.replace(",S", ",T"))
     ranked = "rank,id,name\n1,70,Tea\n2,80,Mate\n"
     assert load(tmp_path, ONE_RATING, ranked).item_ids == ["1", "70", "80"]
+
+
+def test_one_id_with_two_names(tmp_path):
+    items = "id,name\n1,Tea\n1,Mate\n"
+    assert "--item-columns item=id" in stop(tmp_path, ONE_RATING, items)
+    assert load(tmp_path, ONE_RATING, items, item_columns={"item": "id"}).names == ["Mate"]
 
 
 def test_each_file_given_as_the_other_is_one_stop(tmp_path):
@@ -286,33 +294,17 @@ def test_an_archive_of_several_files_lists_them(tmp_path):
     assert "data/ratings.csv, movies.csv" in stop(tmp_path, zipped(b"a", "movies.csv"))
 
 
-FULL_DISK = """
-import sys
-import polars as pl
-from aftertaste.errors import AftertasteError
-from aftertaste.files import spool
-from aftertaste.files.loading import load_ratings
-from aftertaste.files.writing import write_table
-spool.MEMORY_BYTES = 0
-frame = pl.select(a=pl.int_range(50_000).hash())
-exports = [(write_table, name, frame) for name in ("o.parquet", "o.csv")]
-for step in [(load_ratings, path) for path in sys.argv[1:]] + exports:
-    try:
-        step[0](*step[1:])
-    except AftertasteError as error:
-        print(error)
-"""
-
-
-def test_a_full_disk_is_named(tmp_path):
-    text = with_ratings(*range(30_000)).encode()
-    files = saved(tmp_path, text, "plain"), saved(tmp_path, zstd.compress(text), "packed")
-    output = subprocess.run(
-        [sys.executable, "-B", "-c", FULL_DISK, *files],
-        cwd=tmp_path,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)),
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    assert ["disk is full" in line for line in output.stdout.splitlines()] == [True] * 4
+def test_a_full_disk_is_named(sqlite_url, tmp_path):
+    text = with_ratings(*(1 + n * n % 401 / 100 for n in range(30_000)))
+    packed, plain = saved(tmp_path, zstd.compress(text.encode()), "packed"), saved(tmp_path, text.replace(",b,", ",c,"))
+    with Database(sqlite_url) as database:
+        import_files(database, packed)
+    for arguments in ["import", packed], ["import", plain], ["export", "ratings", tmp_path / "out.parquet"]:
+        result = subprocess.run(
+            [sys.executable, "-B", "-m", "aftertaste_cli", *arguments, "--database-url", sqlite_url],
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)),
+            capture_output=True,
+            text=True,
+        )
+        [message] = result.stderr.splitlines()
+        assert "disk is full" in message or "disk may be full" in message

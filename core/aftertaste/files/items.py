@@ -221,10 +221,12 @@ def _one_row_each(rows: pl.DataFrame, doubts: Doubts, tally: Tally) -> pl.DataFr
         pl.col("hidden", "attributes").max(),
         names=pl.col("name").drop_nulls().n_unique(),
     )
-    if (clashing := merged.filter(pl.col("names") > 1).sort("item")).height:
-        key, problem = tally.columns["item"], f"{clashing.height:,} id(s), such as {clashing['item'][0]!r}"
-        if clashing.height > 0.05 * rows["item"].n_unique() and "item" not in doubts.given:
-            doubts.about_columns(f"In {key!r}, {problem}, have several names. Is that the item's id?", item=key)
-            doubts.stop_if_any()
-        tally.notes.append(f"{problem}, have several names, of which the first in alphabetical order is stored.")
+    if (clashing := merged.filter(pl.col("names") > 1)["item"].sort()).len() and "item" not in doubts.given:
+        key = tally.columns["item"]
+        doubts.about_columns(
+            f"In {key!r}, {len(clashing):,} id(s) such as {clashing[0]!r} have several names. Name another column, or"
+            " confirm this one to keep the first name in alphabetical order.",
+            item=key,
+        )
+        doubts.stop_if_any()
     return pl.concat([rows.filter(~repeated), merged.drop("names")])

@@ -7,8 +7,8 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +50,12 @@ def csv_bytes(frame: Frame, *, header: bool = True, separator: str = ",") -> byt
 
 def write_table(path: Path | str, frames: Frame | Iterable[Frame]) -> int:
     """Write one frame or several with the same columns, and count the rows. The file appears whole or not at all."""
-    batches = map(pl.DataFrame, [frames] if isinstance(frames, pl.DataFrame | Mapping) else frames)
+    # After a failure, a generator has to let go of its connection while the database is still open.
+    with closing(frames) if isinstance(frames, Generator) else nullcontext():
+        return _write(path, map(pl.DataFrame, [frames] if isinstance(frames, pl.DataFrame | Mapping) else frames))
+
+
+def _write(path: Path | str, batches: Iterable[pl.DataFrame]) -> int:
     if str(path) == "-":
         return _write_csv(sys.stdout.buffer, batches, ",")
     path = Path(path)

@@ -255,7 +255,10 @@ def _migration(connection: Connection) -> str | None:
 
 
 def _cause(error: Exception) -> str:
-    return str(getattr(error, "orig", error)).strip().partition("\n")[0]
+    cause = getattr(error, "orig", error)
+    # SQLite gives only "disk I/O error" for a quota or a limit on file size.
+    full = getattr(cause, "sqlite_errorcode", None) in (sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE)
+    return str(cause).strip().partition("\n")[0] + (": the disk may be full" if full else "")
 
 
 def _parse(text: str) -> URL:
