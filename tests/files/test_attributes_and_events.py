@@ -7,6 +7,7 @@ import pytest
 from aftertaste.errors import AftertasteError
 from aftertaste.files.loading import load_ratings
 from aftertaste.model.data.events import Kind
+from aftertaste.store import imports
 from aftertaste.store.events import Event, delete_events, post_events
 from aftertaste.store.merges import merge_items, merge_users
 from aftertaste.store.tokens import Origin, sign, signing_key
@@ -106,7 +107,9 @@ def test_imports_follow_merges_and_erasures(database, run):
     assert {item: fields[0] for item, fields in catalogue(database).items()} == {"1": "Lager"}
 
 
-def test_a_merge_and_an_erasure_during_an_import(database, run):
+@pytest.mark.parametrize("few", [0, 100])
+def test_a_merge_and_an_erasure_during_an_import(database, run, monkeypatch, few):
+    monkeypatch.setattr(imports, "_EVENTS_UNDER_LOCK", few)
     run(RATING + "bob,b1,3,1700000000\n")
     steps = [
         lambda: (merge_users(database, "anne", "ann"), merge_items(database, "1", "b1"), erase_user(database, "bob"))

@@ -56,6 +56,8 @@ from aftertaste.store.state import apply_scale, state_of
 _ROW = (*ratings.c[(*KEY, "rating")], *rating_details.c[DETAILS])
 
 _ATTEMPTS = 3
+# So few keep writers waiting only briefly, and then cannot deadlock with a post of the same event.
+_EVENTS_UNDER_LOCK = 50_000
 _WORTH_SETTLING = 1_000
 # Postgres' codes for a key that another transaction stored first, and for a deadlock.
 _COLLISIONS = ("23505", "40P01")
@@ -106,10 +108,12 @@ def store_delivery(
 ) -> Stored:
     user_nums = number_ids(database, "users", delivery.users, dry_run)
     item_nums = number_ids(database, "items", delivery.items["item"], dry_run)
-    for _ in range(_ATTEMPTS):
+    for attempt in range(_ATTEMPTS):
         try:
             with staging(database) as connection, temporary(connection, "pending", *_ROW) as pending:
-                load = _Load(connection, pending, delivery, user_nums, item_nums, overwrite, dry_run)
+                # After a collision, everything waits for the lock, where there can be no other.
+                direct = database.postgres and attempt == 0
+                load = _Load(connection, pending, delivery, user_nums, item_nums, overwrite, dry_run, direct)
                 stored = load.run(progress)
         except _Overtaken:
             continue
@@ -137,11 +141,12 @@ class _Load:
         item_nums: pl.Series,
         overwrite: bool,
         dry_run: bool,
+        direct: bool,
     ) -> None:
         self._connection, self._pending, self._delivery = connection, pending, delivery
         self._user_nums, self._item_nums = user_nums, item_nums
         self._overwrite, self._dry_run = overwrite, dry_run
-        self._direct = connection.dialect.name == "postgresql"
+        self._direct = direct
         self._stored = Stored()
         self._touched: set[int] = set()
         self._earlier = imports_of(connection)
@@ -169,13 +174,13 @@ class _Load:
     def _write(self, staged: StagedEvents, listed: StagedItems) -> None:
         connection, stored = self._connection, self._stored
         analyse(connection, self._pending)
-        if self._direct:
+        if early := self._direct and staged.counts.new > _EVENTS_UNDER_LOCK:
             staged.store()
         start_writing(connection)
         if imports_of(connection) != self._earlier:
             raise _Overtaken
         lock_users(connection, self._touched | staged.owners)
-        if not self._direct:
+        if not early:
             staged.store()
         before = state_of(connection).scale
         scale = self._set_scale(before)
