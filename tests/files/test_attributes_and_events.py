@@ -109,7 +109,7 @@ def test_imports_follow_merges_and_erasures(database, run):
 
 @pytest.mark.parametrize("few", [0, 100])
 def test_a_merge_and_an_erasure_during_an_import(database, run, monkeypatch, few):
-    monkeypatch.setattr(imports, "_EVENTS_UNDER_LOCK", few)
+    monkeypatch.setattr(imports, "_ROWS_UNDER_LOCK", few)
     run(RATING + "bob,b1,3,1700000000\n")
     steps = [
         lambda: (merge_users(database, "anne", "ann"), merge_items(database, "1", "b1"), erase_user(database, "bob"))

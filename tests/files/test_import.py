@@ -140,6 +140,7 @@ def test_a_rating_posted_just_before_the_import_reaches_it_is_no_failure(postgre
                 post_ratings(database, [Rating("ann", "b1", 4, TIME)])
             copy_into(connection, table, rows)
 
+        monkeypatch.setattr(imports, "_ROWS_UNDER_LOCK", 0)
         monkeypatch.setattr(imports, "copy_into", post_first)
         summary = import_files(database, saved(tmp_path, RATINGS))
         assert (summary.imported, summary.repeated, totals(database).ratings) == (2, 1, 3)

@@ -1,8 +1,8 @@
 """A file's ratings, items and events into the store, all or nothing, while the service goes on writing.
 
 Ids are numbered first, in short transactions; a bare number is invisible to readers. The rows are then compared with
-what is stored. On Postgres, new rows go straight to their tables, where nobody sees them yet. Everything else waits
-in a temporary table until the last step, the only one that holds the writers' lock.
+what is stored. On Postgres, a large file's new rows go straight to their tables, where nobody sees them yet. The rest
+waits in a temporary table until the last step, the only one that holds the writers' lock.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -56,8 +56,8 @@ from aftertaste.store.state import apply_scale, state_of
 _ROW = (*ratings.c[(*KEY, "rating")], *rating_details.c[DETAILS])
 
 _ATTEMPTS = 3
-# So few keep writers waiting only briefly, and then cannot deadlock with a post of the same event.
-_EVENTS_UNDER_LOCK = 50_000
+# So few keep writers waiting only briefly, and then cannot deadlock with a post of the same row.
+_ROWS_UNDER_LOCK = 50_000
 _WORTH_SETTLING = 1_000
 # Postgres' codes for a key that another transaction stored first, and for a deadlock.
 _COLLISIONS = ("23505", "40P01")
@@ -112,7 +112,7 @@ def store_delivery(
         try:
             with staging(database) as connection, temporary(connection, "pending", *_ROW) as pending:
                 # After a collision, everything waits for the lock, where there can be no other.
-                direct = database.postgres and attempt == 0
+                direct = database.postgres and attempt == 0 and delivery.rows > _ROWS_UNDER_LOCK
                 load = _Load(connection, pending, delivery, user_nums, item_nums, overwrite, dry_run, direct)
                 stored = load.run(progress)
         except _Overtaken:
@@ -174,13 +174,13 @@ class _Load:
     def _write(self, staged: StagedEvents, listed: StagedItems) -> None:
         connection, stored = self._connection, self._stored
         analyse(connection, self._pending)
-        if early := self._direct and staged.counts.new > _EVENTS_UNDER_LOCK:
+        if self._direct:
             staged.store()
         start_writing(connection)
         if imports_of(connection) != self._earlier:
             raise _Overtaken
         lock_users(connection, self._touched | staged.owners)
-        if not early:
+        if not self._direct:
             staged.store()
         before = state_of(connection).scale
         scale = self._set_scale(before)
