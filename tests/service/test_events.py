@@ -75,6 +75,17 @@ def test_someone_who_has_only_tried_things_has_a_level_before_and_after_a_run(si
     assert site.get("models", version)["metrics"]["ratings"] == site.get("models", 1)["metrics"]["ratings"]
 
 
+def test_any_event_but_shown_makes_a_stranger_a_beginner(site):
+    site.report(("ann", "beer-001", "shown"))
+    assert site.get("users", "ann", "recommendations")["level"] is None
+    assert site.client.get("/users/ann/experience").status_code == 404
+    site.report(("ann", "beer-001", "saved"))
+    reply, experience = site.get("users", "ann", "recommendations"), site.get("users", "ann", "experience")
+    assert (reply["source"], reply["level"], experience["level"], experience["trajectory"]) == ("personal", 1, 1, [])
+    for route in "grow-into", "neighbours", "timeline", "figure":
+        site.get("users", "ann", route)
+
+
 def test_dismissing_changes_no_prediction(site):
     asked = {"item": ["beer-001", "beer-002"], "at": now() + 60_000}
     before = site.get("users", "user-001", "predictions", **asked)

@@ -6,7 +6,8 @@ from aftertaste.model.data.events import Kind
 from aftertaste.store import schema
 from aftertaste.store.database import Database, lock_writers
 from aftertaste.store.events import Event, delete_events, post_events
-from aftertaste.store.users import erase_user
+from aftertaste.store.merges import merge_users
+from aftertaste.store.users import erase_user, export_user
 from aftertaste.values import DAY, now
 
 
@@ -50,3 +51,20 @@ def test_events_of_known_ids_do_not_wait_for_the_writers_lock(postgres_url):
         with database.bulk() as connection:
             lock_writers(connection)
             assert post_events(database, [Event("ann", "stout", Kind.SHOWN, 2, "home")]).stored == 1
+
+
+def test_posts_merges_and_erasures_at_once_lose_nothing_and_bring_nothing_back(database):
+    def post(n):
+        return post_events(database, [Event(f"{who}-{n % 6}", "stout", Kind(n % 5), n) for who in ("visitor", "gone")])
+
+    def merge_and_erase(n):
+        merge_users(database, f"member-{n}", f"visitor-{n}")
+        erase_user(database, f"gone-{n}")
+
+    list(map(post, range(6)))
+    with ThreadPoolExecutor(4) as pool:
+        jobs = [pool.submit(*((post, n) if n % 10 else (merge_and_erase, n // 10 - 1))) for n in range(6, 70)]
+    assert not any(job.exception() for job in jobs)
+    held = [event.time for n in range(6) for event in export_user(database, f"member-{n}").events]
+    assert sorted(held) == [n for n in range(70) if n % 10 or not n]
+    assert count(database, schema.events) + count(database, schema.shown) == len(held)

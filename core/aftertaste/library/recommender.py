@@ -31,7 +31,7 @@ from aftertaste.queries.engine import Engine, Release
 from aftertaste.queries.experience import experience, timeline
 from aftertaste.queries.filters import Filters
 from aftertaste.queries.lists import ChartEntry, Prospect, Recommendation, SimilarItem
-from aftertaste.queries.member import Member
+from aftertaste.queries.member import Member, is_known
 from aftertaste.queries.onboarding import items_to_ask
 from aftertaste.queries.predictions import curve, predict
 from aftertaste.queries.rows import Row
@@ -115,7 +115,7 @@ class Recommender:
         (cut, moment), limit = _moments(at), self._limit(limit)
         state, events = self._user(user, cut)
         rows = table(lists.recommend(self._engine, state, moment, limit, narrowed, events).top(), Recommendation)
-        source = pl.repeat("personal" if lists.is_personal(state, events) else "popular", pl.len()).alias("source")
+        source = pl.repeat("personal" if is_known(state, events) else "popular", pl.len()).alias("source")
         return self._frame(rows.insert_column(rows.get_column_index("because"), source))
 
     def recommend_all(
@@ -283,7 +283,7 @@ class Recommender:
 
     def _known_user(self, user: Any, cut: int | None) -> tuple[UserState, Events]:
         state, events = self._user(user, cut)
-        if not len(state.history.item):
+        if not is_known(state, events):
             whose = f"The user {id_text(user)!r}" if np.isscalar(user) else "This user"
             raise AftertasteError(f"{whose} has no ratings{'' if cut is None else ' by then'} that the model knows of.")
         return state, events

@@ -45,17 +45,17 @@ class Timeline(NamedTuple):
 
 
 def experience(engine: Engine, user: UserState, at: int) -> Experience:
-    """Of someone who has rated or tried something. The forecasts go by their ratings."""
+    """The forecasts go by their ratings. Someone who has not even tried anything is a beginner, with no trajectory."""
     outlook, path, time = engine.release.outlook, user.path, user.history.time
     # Silence is counted back from the community's latest rating, so that an old dump does not make leavers of everyone.
     forecasts = (
-        outlook.of(only_rated(user), max(engine.ranker.latest(at) or 0, int(time[-1]))) if outlook else Prospects()
+        outlook.of(only_rated(user), int(time.max(initial=engine.ranker.latest(at) or 0))) if outlook else Prospects()
     )
     rated = ~np.isnan(user.history.rating)
-    cuts = [0, *(np.flatnonzero(np.diff(path)) + 1).tolist(), len(path)]
+    cuts = [*np.flatnonzero(np.diff(path, prepend=0)).tolist(), len(path)]
     return Experience(
         level=int(user.level),
-        mean_level=None if user.mean_levels is None else float(user.mean_levels[-1]),
+        mean_level=None if user.mean_levels is None else float(user.mean_levels[-1] if len(path) else user.level),
         levels=engine.model.levels,
         confidence=user.confidence,
         ratings=int(rated.sum()),

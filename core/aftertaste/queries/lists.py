@@ -92,11 +92,6 @@ def recommend(
     return Listing(ranked.item, rows)
 
 
-def is_personal(user: UserState, events: Events) -> bool:
-    """Whether anything is known of their taste."""
-    return len(user.history.item) > 0 or bool(events.kind.any())
-
-
 def popular(engine: Engine, at: int, limit: int, filters: Filters) -> Listing[ChartEntry]:
     return _chart(engine, engine.ranker.popular(engine.model, at, filters.query(engine.catalogue, limit)))
 

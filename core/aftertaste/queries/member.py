@@ -32,6 +32,11 @@ class Member:
         return cached[2]
 
 
+def is_known(user: UserState, events: Events) -> bool:
+    """Whether they have a rating or any event but `shown`, and so a level and a list of their own."""
+    return len(user.history.item) > 0 or bool(events.kind.any())
+
+
 def only_rated(user: UserState) -> UserState:
     """The same level and tastes, without the rows for what was only tried."""
     if not (tried := np.isnan(user.history.rating)).any():

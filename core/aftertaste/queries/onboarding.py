@@ -1,8 +1,11 @@
 """What to ask a newcomer about: a greedy experimental design over the best known items.
 
-A member's rating of item i is taken as x_i . theta plus noise, where theta holds their generosity, their tastes and
-their level, each with a prior of unit variance. They can answer with the chance p_i. Each pick is the item that is
-expected to take the most off the variance of the predictions for all the others.
+A member's rating of item i is taken as x_i . theta plus noise, where theta holds their generosity and tastes, each
+with a prior of unit variance. They can answer with the chance p_i. A pick is the item that is expected to take the most
+off the variance of the predictions for all the others.
+
+A level shows in what someone knows, far more than in how they rate it, and everyone knows the most rated items. So
+every third pick is the best known of those that people usually come to late.
 """
 
 from collections import defaultdict
@@ -18,6 +21,7 @@ from aftertaste.queries.rows import Row, describer
 _POOL = 1_000
 # As shares of the scale, about what review sites show: the spread of members' generosity, and of the noise.
 _GENEROSITY, _NOISE = 0.06, 0.1
+_LEVEL_EVERY = 3  # more would tell the level better, and leave fewer that a newcomer can rate
 _BEST_KNOWN = 0.5  # the chance that a newcomer knows the most rated item
 _SAME_CATEGORY = 0.6  # what is left of an item's worth for each pick that shares a category with it
 
@@ -45,10 +49,15 @@ def _most_telling(engine: Engine, pool: Nums, limit: int) -> list[int]:
     for place, item in enumerate(pool.tolist()):
         for name in engine.catalogue.categories_of(item):
             holding[name].append(place)
-    for _ in range(min(limit, len(pool))):
+    typical = engine.model.typical_levels[pool]
+    lateness = np.maximum(typical - typical[:10].mean(), 0)
+    for turn in range(1, min(limit, len(pool)) + 1):
         reach = features @ covariance
         spread = np.einsum("nk,nk->n", reach, features)
-        worth = known * fresh * np.einsum("nk,nk->n", reach @ predicted, reach) / (1 + spread)
+        if turn % _LEVEL_EVERY == 0 and np.delete(lateness, picks).any():
+            worth = known * fresh * lateness
+        else:
+            worth = known * fresh * np.einsum("nk,nk->n", reach @ predicted, reach) / (1 + spread)
         worth[picks] = -1
         picks.append(pick := int(worth.argmax()))
         covariance -= np.outer(reach[pick], reach[pick]) * known[pick] / (1 + known[pick] * spread[pick])
@@ -62,6 +71,6 @@ def _most_telling(engine: Engine, pool: Nums, limit: int) -> list[int]:
 def _features(model: Model, items: Nums) -> Doubles:
     """x_i, in standard deviations of the noise."""
     span = model.scale.high - model.scale.low
-    columns = [np.full(len(items), _GENEROSITY * span), model.item_vectors[items], model.shifts.shift[items] / 3]
+    columns = [np.full(len(items), _GENEROSITY * span), model.item_vectors[items]]
     features: Doubles = np.column_stack(columns) / (_NOISE * span)
     return features

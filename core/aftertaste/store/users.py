@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, func, select
@@ -50,17 +50,6 @@ class UserLevel:
     taste: list[float]
 
 
-class ShownCount(NamedTuple):
-    day: int
-    placement: str
-    control: bool
-    shown: int
-    viewed: int
-    tried: int
-    rated: int
-    liked: int
-
-
 @dataclass(frozen=True)
 class UserExport:
     user: str
@@ -69,7 +58,7 @@ class UserExport:
     levels: list[UserLevel]
     events: list[Event]
     withdrawn: list[tuple[str, Kind, int]]  # the item, kind and time of each event taken back through the API
-    counts: list[ShownCount]
+    counts: list[dict[str, Any]]  # their rows of `shown_counts`, less the user
     merged: list[str]  # other ids that stand for this user
 
 
@@ -136,7 +125,7 @@ def export_user(database: Database, user: str) -> UserExport | None:
         ]
         withdrawn = select(items.c.item_id, events.c.kind, events.c.time).order_by(events.c.time, items.c.item_id)
         withdrawn = withdrawn.where(events.c.user_num == num, events.c.deleted, items.c.item_num == events.c.item_num)
-        counts = select(*shown_counts.c[ShownCount._fields]).where(shown_counts.c.user_num == num)
+        counts = select(*list(shown_counts.c)[1:]).where(shown_counts.c.user_num == num)
         return UserExport(
             user,
             ratings_of(connection, user),
@@ -144,7 +133,7 @@ def export_user(database: Database, user: str) -> UserExport | None:
             levels,
             events_of(connection, user, num),
             [(item, Kind(kind), time) for item, kind, time in connection.execute(withdrawn)],
-            list(map(ShownCount._make, connection.execute(counts.order_by(*shown_counts.primary_key)))),
+            list(map(dict, connection.execute(counts.order_by(*shown_counts.primary_key)).mappings())),
             sorted(connection.scalars(select(users.c.user_id).where(users.c.merged_into == num))),
         )
 

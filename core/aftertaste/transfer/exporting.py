@@ -26,8 +26,8 @@ lazy from aftertaste.model.kernels.jit import cores
 lazy from aftertaste.queries.catalogue import Catalogue
 lazy from aftertaste.queries.engine import Engine, Release
 lazy from aftertaste.queries.filters import Filters
-lazy from aftertaste.queries.lists import is_personal, recommend
-lazy from aftertaste.queries.member import Member, only_rated
+lazy from aftertaste.queries.lists import recommend
+lazy from aftertaste.queries.member import Member, is_known, only_rated
 lazy from aftertaste.queries.rows import flat
 
 type Progress = Callable[[float], None]
@@ -110,7 +110,7 @@ class LiveModel:
                 "confidence": state.confidence,
                 "ratings": len(only_rated(state).history.item),
             }
-            return [row] if len(state.history.item) else []
+            return [row] if is_known(state, (record.actions or NO_EVENTS).as_of(self._at)) else []
 
         return self._table(rows, _LEVELS, 1, progress, with_shown=False)
 
@@ -129,10 +129,10 @@ class LiveModel:
 
         def rows(user: str, record: Record, state: UserState) -> list[dict[str, Any]]:
             events = (record.actions or NO_EVENTS).joined((record.shown or NO_SHOWINGS).events).as_of(self._at)
-            if self._users is None and not is_personal(state, events):
+            if not (known := is_known(state, events)) and self._users is None:
                 return []
             control = in_control_group(record.account, control_share)
-            level = int(state.level) if len(state.history.item) else None
+            level = int(state.level) if known else None
             theirs = {"user": user, "level": level, "list": sign(key, Origin(placement, self.version, control))}
             listed = recommend(engine, state, moment, limit, narrowed, events, control).top()
             return [{**flat(row), **theirs, "rank": rank} for rank, row in enumerate(listed, 1)]

@@ -12,6 +12,7 @@ from starlette.types import Scope
 
 from aftertaste.model.interface import UserState
 from aftertaste.queries.engine import Engine
+from aftertaste.queries.member import is_known
 from aftertaste.store.errors import DatabaseUnavailable
 from aftertaste.store.keys import SCOPES
 from aftertaste.values import check_id
@@ -53,7 +54,7 @@ class Visit:
         return self.user.member.infer(self.engine, at)
 
     def known_user_state(self, at: int | None = None) -> UserState:
-        if not len((user := self.user_state(at)).history.item):
+        if not is_known(user := self.user_state(at), self.user.member.events.as_of(at)):
             raise unknown_user(self.user.id)
         return user
 

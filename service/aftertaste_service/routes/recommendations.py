@@ -12,7 +12,8 @@ from aftertaste.model.data.events import NO_EVENTS
 from aftertaste.model.data.ratings import History
 from aftertaste.model.interface import UserState
 from aftertaste.queries.filters import UnknownCategories
-from aftertaste.queries.lists import Recommendation, is_personal, recommend
+from aftertaste.queries.lists import Recommendation, recommend
+from aftertaste.queries.member import is_known
 from aftertaste.store.tokens import DEFAULT_PLACEMENT, Origin, in_control_group, sign
 from aftertaste_service.http import limits
 from aftertaste_service.http.direct import DirectRoute, run
@@ -70,7 +71,7 @@ _EXAMPLE = {
 @example(**_EXAMPLE)
 class Recommendations(TypedDict):
     model_version: int
-    level: Annotated[int | None, Field(description="The user's own level. Null if they have rated and tried nothing.")]
+    level: Annotated[int | None, Field(description="The user's own level. Null for a stranger.")]
     source: Literal["personal", "popular"]
     items: builtins.list[Recommendation]
     list: Annotated[str, Field(description="Says which placement, model and group made this. Send it with events.")]
@@ -143,10 +144,11 @@ def _recommend(visit: Visit, state: UserState, params: ListParams, user: User | 
         events = user.events(params.at, shown_revision)
         control = in_control_group(user.account, visit.state.settings.control_share)
     rows, cursor = params.page(recommend(engine, state, at, params.reach, filters, events, control), at, shown_revision)
+    known = is_known(state, events)
     return {
         "model_version": engine.version,
-        "level": int(state.level) if len(state.history.item) else None,
-        "source": "personal" if is_personal(state, events) and not control else "popular",
+        "level": int(state.level) if known else None,
+        "source": "personal" if known and not control else "popular",
         "items": rows,
         "list": sign(visit.state.list_key, Origin(params.placement, engine.version, control)),
         "unknown_categories": filters.unknown_categories(engine.catalogue),

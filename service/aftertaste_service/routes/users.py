@@ -110,7 +110,7 @@ def export(user: PathId, visit: CurrentVisit) -> UserExport:
         "edits": [{"item": item, "time": instant(time)} for item, time in held.edits],
         "events": [_event(each.item, each.kind, each.time, each.placement) for each in held.events],
         "deleted_events": [_event(*each) for each in held.withdrawn],
-        "shown_counts": [cast(ShownCount, each._asdict() | {"day": instant(each.day * DAY)}) for each in held.counts],
+        "shown_counts": [cast(ShownCount, each | {"day": instant(each["day"] * DAY)}) for each in held.counts],
         "merged_ids": held.merged,
         "levels": [
             {
