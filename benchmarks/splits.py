@@ -7,11 +7,12 @@ import polars as pl
 
 from aftertaste.model.data.categories import Categories
 from aftertaste.model.data.ratings import Timelines
+from aftertaste.values import DAY
 
 GAIN = 1 / np.log2(np.arange(10) + 2)
 
 
-def read_split(folder, test, **cut):
+def read_split(folder, test, days=None, **cut):
     def read(name):
         return pl.read_csv(folder / f"{name}.csv.gz", infer_schema=False)
 
@@ -31,13 +32,22 @@ def read_split(folder, test, **cut):
         for table in tables
     ]
     categories = Categories.of(filter(None, text.split("|")) for text in catalogue["category"])
-    return *(timelines if test else cut_latest(timelines[0], **cut)), categories, catalogue["name"].to_list()
+    if not test:
+        timelines = cut_at_date(timelines[0], days) if days else cut_latest(timelines[0], **cut)
+    return *timelines, categories, catalogue["name"].to_list()
 
 
 def cut_latest(timelines, last=10, least=40):
     from_end = timelines.starts[timelines.user + 1] - np.arange(len(timelines))
     held = (from_end <= last) & (timelines.counts[timelines.user] >= least)
     return timelines.select(~held), timelines.select(held)
+
+
+def cut_at_date(timelines, days, following=5, least=10):
+    before = timelines.time <= timelines.time.max() - days * DAY
+    known = np.bincount(timelines.user, before, timelines.users)[timelines.user]
+    place = np.arange(len(timelines)) - timelines.starts[timelines.user]
+    return timelines.select(before), timelines.select(~before & (place < known + following) & (known >= least))
 
 
 def ndcg_of(top_ten, liked):

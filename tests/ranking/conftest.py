@@ -4,6 +4,7 @@ import pytest
 
 from aftertaste.model.training.run import train
 from aftertaste.simulation.community import simulate
+from aftertaste.values import DAY
 from tests.service.deployment import community, site, trained_url  # noqa: F401
 
 
@@ -18,6 +19,6 @@ def trained():
         paths=training.paths,
         model=model,
         ranker=ranker,
-        now=int(truth.timelines.time.max()) + 10_000,
+        now=int(truth.timelines.time.max()) + DAY,
         taste=lambda user, at=None: model.infer_user(truth.timelines.history(user).as_of(at)),
     )

@@ -22,6 +22,7 @@ class FixedRatings:
     def __init__(self, categories, ratings=3.0):
         self.categories, self.items = categories, categories.items
         self.ratings = np.full(self.items, ratings, np.float32)
+        self.counts = np.zeros(self.items, np.int32)
         self.item_vectors = np.zeros((self.items, 2), np.float32)
 
     def infer_user(self, history):
@@ -29,9 +30,6 @@ class FixedRatings:
 
     def predict(self, taste, items, at, level=None):
         return self.ratings[items]
-
-    def by_level(self, taste, items, at):
-        return self.ratings[items, None]
 
 
 def timelines_of(sequences, items, first_days=None):
@@ -48,7 +46,17 @@ def history_of(items, ratings=3.0):
     return History(np.array(items, np.int32), np.full(len(items), ratings, np.float32), time)
 
 
+def joined(timelines, *rows):
+    """With more ratings, each given as (user, item, rating, time), which broadcast."""
+    parts = [
+        (timelines.user, timelines.item, timelines.rating, timelines.time),
+        *(np.broadcast_arrays(*r) for r in rows),
+    ]
+    user, item, rating, time = map(np.concatenate, zip(*parts, strict=True))
+    return Timelines.of(user, item, rating, time, user.max() + 1, max(timelines.items, item.max() + 1))
+
+
 def fitted(timelines, categories=None, **options):
     categories = categories or Categories.none(timelines.items)
-    ranker = fit_ranker(timelines, categories, np.ones(len(timelines), np.int8), 1, None, **options)
+    ranker = fit_ranker(timelines, categories, FixedRatings.scale, np.ones(len(timelines), np.int8), 1, **options)
     return ranker, FixedRatings(categories)

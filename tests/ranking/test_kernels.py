@@ -5,11 +5,13 @@ import pytest
 
 from aftertaste.model.ranking import features as f
 from aftertaste.model.ranking import network, scoring, trends
+from aftertaste.model.ranking.candidates import Candidates
+from aftertaste.model.ranking.choices import read_history
 from aftertaste.model.ranking.neighbours import find_neighbours
 from aftertaste.model.ranking.selection import largest
-from aftertaste.model.ranking.shortlist import SEEDS
 from aftertaste.simulation.community import simulate
 from aftertaste.values import DAY
+from tests.ranking.planted import NOW, history_of
 
 
 def appeal(weights, x):
@@ -47,43 +49,39 @@ def test_neighbours_are_the_strongest_by_their_formula():
 
 
 def test_trends_match_their_sums_at_any_moment(trained):
-    timelines, log = trained.truth.timelines, trained.ranker.evidence.log
+    timelines = trained.truth.timelines
+    log, day = trends.Log.of(timelines.item, timelines.time, timelines.items), np.ceil(timelines.time / DAY)
     for at in (int(np.median(timelines.time)), trained.now):
-        seen = timelines.time <= at
-        item, age = timelines.item[seen], (timelines.time[seen].max() - timelines.time[seen]) / DAY
+        seen = day * DAY <= at
+        item, age = timelines.item[seen], day[seen].max() - day[seen]
         table = log.trends(np.arange(timelines.items, dtype=np.int32), log.known(at))
         assert np.array_equal(table[:, trends.COUNT], np.bincount(item, minlength=timelines.items))
-        heat = np.bincount(item, (1 + age / 200) ** -2, timelines.items)
-        np.testing.assert_allclose(table[:, trends.HEAT_MONTHS], heat, rtol=0.08)
-        oldest = np.zeros(timelines.items)
-        np.maximum.at(oldest, item, age)
-        np.testing.assert_allclose(table[:, trends.AGE], oldest, rtol=1e-5)
-        assert trained.ranker.latest(at) == timelines.time[seen].max()
-    assert trained.ranker.latest(int(timelines.time.min()) - 1) is None
+        heat = np.bincount(item, (1 + age / 400) ** -2, timelines.items)
+        np.testing.assert_allclose(table[:, trends.HEAT_YEAR], heat, rtol=0.08)
+        assert log.latest(at) == day[seen].max() * DAY
+    assert log.latest(int(timelines.time.min()) - 1) is None
 
 
 def test_links_and_scores_match_dense_algebra(trained):
-    evidence, weights, items = trained.ranker.evidence, trained.ranker.network, trained.model.items
-    history = trained.truth.timelines.history(int(trained.truth.timelines.counts.argmax()))
-    everything = np.arange(items, dtype=np.int32)
-    found = f.candidates(evidence, trained.model.categories, history, 2, trained.now, everything)
-    appeals = scoring.appraise(found.items, found.listed, found.features, found.sources, weights, 40)
-    assert appeals[40 : found.listed].max() <= 1.07 * appeals[:40].min()
-    x = found.features[:, : len(found.items)].T.astype(np.float64)
+    ranker, model, random = trained.ranker, trained.model, np.random.default_rng(0)
+    evidence, weights, everything = ranker.evidence, ranker.learned.network, np.arange(model.items, dtype=np.int32)
+    history = history_of(random.permutation(model.items)[:40], 4)
+    found = Candidates(evidence, ranker.sequence, model.categories, read_history(history, evidence.norms)[0], 2, NOW)
+    features = found.features(everything)
+    x = features[: f.FEATURES, : model.items].T.astype(np.float64)
 
-    recent = np.zeros(items)
-    for back, seed in enumerate(history.item[::-1][:SEEDS]):
+    recent = np.zeros(model.items)
+    for back, seed in enumerate(history.item[::-1]):
         others, strength, _ = evidence.neighbours.of(seed)
         recent[others] += 0.4 / (back + 3) * strength
-    np.testing.assert_allclose(x[:, f.LINK_RECENT], np.log(recent[found.items] + 0.001), atol=0.003)
-    assert np.array_equal(found.sources >= 0, recent[found.items] > 0)
+    np.testing.assert_allclose(x[:, f.LINK_RECENT], np.log(recent + 0.001), atol=0.003)
+    lifts = ranker.sequence.embedding[ranker.sequence.row[:-1]] @ found.intent
+    np.testing.assert_allclose(x[:, f.SEQUENCE], lifts, atol=1e-4)
+    np.testing.assert_allclose(scoring.appraise(features, weights)[: model.items], appeal(weights, x), atol=1e-3)
 
-    predicted = np.linspace(1, 5, len(x), dtype=np.float32)
-    enjoyment = np.array([0.2, 1.5], np.float32)
-    drive = appeal(weights, x)
-    odds = np.exp(drive - drive[: found.listed].mean() - 3) / (1 + np.exp(-0.2 - 1.5 * (predicted - found.usual)))
-    scores = scoring.score(appeals, predicted, found.usual, enjoyment)
-    np.testing.assert_allclose(scores, odds / (1 + odds), rtol=1e-3)
+    odds, predicted = random.random(50, np.float32), np.linspace(3, 5, 50, dtype=np.float32)
+    glad = odds / (1 + np.exp(-0.2 - 1.5 * (predicted - 4)))
+    np.testing.assert_allclose(scoring.score(odds, predicted, 0.2, 1.5, 4.0, 2.0), glad / (1 + glad), rtol=1e-3)
 
 
 def test_the_gradient_matches_finite_differences():

@@ -6,7 +6,7 @@ import pytest
 from aftertaste.model.data.categories import Categories
 from aftertaste.model.data.ratings import History
 from aftertaste.model.ranking.query import Query
-from aftertaste.model.ranking.reasons import Reason, named_items, word_reasons
+from aftertaste.model.ranking.reasons import Reason, word_reasons
 from tests.ranking.planted import NOW, FixedRatings, fitted, history_of, timelines_of
 
 EVERYTHING = Query(limit=10_000)
@@ -59,6 +59,20 @@ def test_filters_only_take_items_out(trained, lister):
         assert np.array_equal(ranking(query).item, whole.item[kept][: query.limit])
 
 
+def test_a_narrow_filter_on_a_large_catalogue_finds_the_best_with_no_more_predictions():
+    random = np.random.default_rng(0)
+    ranker, model = fitted(timelines_of([user % 25 + 25 * random.permutation(200)[:20] for user in range(500)], 5000))
+    asked, predict = [], model.predict
+    model.predict = lambda user, items, *rest: (asked.extend(items), predict(user, items, *rest))[1]
+    user, allowed = model.infer_user(history_of(range(3, 500, 25))), np.arange(5000) // 25 % 12 == 0
+    first = ranker.recommend(model, user, NOW, Query(allowed=allowed)).item
+    assert len(asked) < 50
+    assert np.mean(first % 25 == 3) >= 0.8
+    whole = ranker.recommend(model, user, NOW, EVERYTHING._replace(allowed=allowed)).item
+    assert np.array_equal(first, whole[:10])
+    assert sorted(whole) == sorted(set(np.flatnonzero(allowed)) - set(user.history.item))
+
+
 def test_a_listed_prediction_is_the_models(trained):
     taste = trained.taste(7)
     for level in (None, 1, 5):
@@ -80,28 +94,29 @@ def test_reasons_are_true(trained):
     model, evidence, seen = trained.model, trained.ranker.evidence, set()
     categories = model.categories
 
-    def categories_of(items):
-        return set(categories.nums[np.isin(categories.owners, items)])
-
     for user in range(0, 200, 5):
         taste = trained.taste(user)
+        rated, ratings, _ = taste.history
+        bar = max(ratings.mean(), 3) - 1e-5
         ranked = trained.ranker.recommend(model, taste, trained.now, Query(limit=200))
-        assert set(named_items(ranked)) <= set(taste.history.item)
-        habits = categories_of(taste.history.item)
-        for item, reason, about in zip(ranked.item, ranked.reason, ranked.about, strict=True):
+        for item, predicted, reason, about in zip(ranked.item, *ranked[2:], strict=True):
             seen.add(reason)
             if reason == Reason.RATED:
                 assert item in evidence.neighbours.of(about)[0]
+                assert ratings[rated == about] >= bar
             elif reason == Reason.CATEGORY:
-                assert about in categories_of([item]) & habits
+                members = categories.owners[categories.nums == about]
+                assert item in members
+                assert ratings[np.isin(rated, members)].mean() >= bar
             elif reason == Reason.POPULAR:
                 assert model.counts[item] > np.median(model.counts)
             elif reason == Reason.LEVEL:
+                at_level = trained.paths.level == taste.level
                 assert about == taste.level
-                by_level = model.by_level(taste, np.append(ranked.item[:40], item), trained.now)
-                margin = by_level[-1] - by_level[:-1].mean(axis=0)
-                assert margin[about - 1] > max(margin.mean(), 0)
-    assert seen >= {Reason.RATED, Reason.CATEGORY, Reason.POPULAR, Reason.LEVEL, Reason.TASTE}
+                assert at_level[trained.truth.timelines.item == item].mean() > at_level.mean()
+            elif reason == Reason.TASTE:
+                assert predicted > min(ratings.mean(), trained.truth.timelines.rating.mean())
+    assert seen >= {Reason.RATED, Reason.CATEGORY, Reason.POPULAR, Reason.TASTE}
 
 
 def test_a_stranger_gets_popular_well_rated_items(trained):
@@ -109,7 +124,7 @@ def test_a_stranger_gets_popular_well_rated_items(trained):
     ranked = trained.ranker.recommend(model, model.infer_user(History.empty()), trained.now)
     assert model.counts[ranked.item].min() > np.median(model.counts)
     assert model.means[ranked.item].mean() > trained.truth.timelines.rating.mean()
-    assert set(word_reasons(ranked, str, ())) <= {"Popular", "Trending", "Well rated", "New here", "Suits level 1"}
+    assert set(word_reasons(ranked, str, ())) <= {"Popular", "Trending", "Well rated", "Suits level 1"}
 
 
 def test_opposite_ratings_of_the_same_items_give_different_lists(trained):
@@ -132,16 +147,16 @@ def test_variety_and_similar_items_in_a_community_of_separate_circles():
     ranker, model = fitted(timelines, Categories.of([str(item % 8)] for item in range(120)))
     assert set(ranker.similar(model, 6).item % 4) == {2}
     taste = model.infer_user(History.empty())
-    model.ratings[:], model.ratings[::8] = 2.5, 5
+    model.ratings[:], model.ratings[::8] = 3, 5
     plain, varied = (ranker.recommend(model, taste, NOW, Query(variety=variety)).item for variety in (False, True))
     assert len(set(varied % 8)) > len(set(plain % 8))
     assert varied[0] == plain[0]
 
 
-def test_items_newer_than_the_snapshot_fill_a_list_in_number_order_after_a_huge_history():
+def test_items_newer_than_the_snapshot_fill_a_list_after_a_huge_history():
     ranker, _ = fitted(timelines_of([[0, 1, 2], [1, 2, 3]], 4))
     model = FixedRatings(Categories.none(30_035))
     taste = model.infer_user(history_of([*range(30_000), -1]))
     pages = [ranker.recommend(model, taste, NOW, Query(offset=offset)).item for offset in range(0, 40, 10)]
-    assert np.concatenate(pages).tolist() == list(range(30_000, 30_035))
+    assert sorted(np.concatenate(pages)) == list(range(30_000, 30_035))
     assert len(ranker.similar(model, 30_001).item) == 10

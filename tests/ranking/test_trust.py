@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from aftertaste.model.data.ratings import Timelines
-from aftertaste.model.data.trust import account_weights, rating_weights
+from aftertaste.model.data.trust import account_weights, rating_weights, trusted
 from aftertaste.values import DAY
-from tests.ranking.planted import START
+from tests.ranking.planted import START, joined
 
 
 def site(users, ratings, days):
@@ -20,9 +20,7 @@ def site(users, ratings, days):
 def with_more(timelines, user, days):
     """The users rate a new item, one after another over the days that follow."""
     time = timelines.time.max() + DAY + np.arange(len(user)) * int(days * DAY / len(user))
-    more = (user, np.full(len(user), 300), np.full(len(user), 5), time)
-    columns = zip((timelines.user, timelines.item, timelines.rating, timelines.time), more, strict=True)
-    return Timelines.of(*map(np.concatenate, columns), max(timelines.users, user.max() + 1), 301)
+    return joined(timelines, (user, 300, 5, time))
 
 
 @pytest.mark.parametrize("days", [0.1, 3, 20])
@@ -30,6 +28,7 @@ def test_a_burst_of_new_accounts_counts_for_a_few_and_changes_no_earlier_weight(
     before = site(200, 50, 1000)
     after = with_more(before, 200 + np.arange(200), days)
     assert account_weights(after)[200:].sum() < 6
+    assert trusted(after)[len(before) :].sum() == np.ceil(rating_weights(after)[len(before) :].sum())
     assert (account_weights(after)[:200] == 1).all()
     assert np.array_equal(rating_weights(after)[: len(before)], rating_weights(before))
 

@@ -60,4 +60,5 @@ def assert_shifts_kept(replies):
 
 def assert_lists_alike(replies):
     shared = [np.isin(values(old, "item"), values(new, "item")).mean() for _, new, old in replies]
-    assert np.mean(shared) > 0.7
+    # The prior network serves a converted model until its next run.
+    assert np.mean(shared) > 0.5

@@ -30,6 +30,8 @@ def replies(request, release, name, tmp_path_factory):
 
     def ask(method, arguments, named):
         named = named | {"all": True} if method == "acquired_tastes" else named
+        # A day's ratings now count from the midnight after it.
+        named = named | {"at": "2024-12-30"} if method == "popular" else named
         return json.loads(getattr(model, method)(*arguments, **named).write_json())
 
     return lambda group: [(call[0], ask(*call), old) for *call, old in recorded[group]]

@@ -5,10 +5,21 @@ from typing import Any
 
 import numpy as np
 
+from aftertaste.model.data.scale import Scale
 from aftertaste.model.kernels.rule import ITEM_BIAS, USER_BIAS
+from aftertaste.model.ranking import evidence, trends
+from aftertaste.model.ranking.choices import Norms
+from aftertaste.model.ranking.interest import PRIOR_WEIGHTS
+from aftertaste.model.ranking.neighbours import Neighbours
+from aftertaste.model.ranking.network import prior_network
+from aftertaste.model.ranking.personal import Learned
+from aftertaste.model.ranking.ranker import Ranker
+from aftertaste.model.ranking.sequence import Sequence
+from aftertaste.model.ranking.words import Words
 from aftertaste.model.served import level_model as levels
 from aftertaste.model.served.layout import Layout
 from aftertaste.model.settings import Settings
+from aftertaste.values import SECOND
 
 # Each name of format 2, and what format 1 called it.
 # fmt: off
@@ -88,6 +99,7 @@ def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
         "typical_levels": np.zeros_like(renamed["means"]),
         "tag_effects": np.ascontiguousarray(renamed["tag_effects"][:, : layout.narrow]),
         **_level_model(renamed, layout, stored["model.knowledge.listening"]),
+        **{f"ranker.{name}": array for name, array in _ranker(renamed).to_arrays().items()},
     }
 
 
@@ -113,3 +125,23 @@ def _level_model(stored: Mapping[str, Any], layout: Layout, ratings_tell: bool) 
         "levels.noise": np.full(levels.BANDS, stored["noise.variance"], np.float32),
         **{f"levels.choices.{name}": value for name, value in levels.NO_CHOICES._asdict().items()},
     }
+
+
+def _ranker(stored: Mapping[str, Any]) -> Ranker:
+    """Its network read other features, so the prior one serves until the next run. Its log was kept to the second."""
+    old = {name.removeprefix("ranker."): value for name, value in stored.items() if name.startswith("ranker.")}
+    (origin, mean, deviation), items = old["constants"].tolist(), len(old["profiles"]) - 1
+    log = trends.Log.of(old["log_item"], (int(origin) + old["log_second"].astype(np.int64)) * SECOND, items)
+    profiles = np.zeros((items + 1, evidence.LEVELS + stored["settings.levels"]), np.float32)
+    profiles[:, : trends.COLUMNS] = log.present()
+    profiles[:, [evidence.QUALITY, evidence.MAINSTREAM]] = old["profiles"][:, -2:]
+    found = evidence.Evidence(
+        log,
+        Neighbours(*(old[f"neighbour_{name}"] for name in ("starts", "item", "strength", "unit"))),
+        Words(old["word_of_item"], old["word_rarity"]),
+        profiles,
+        old["favourites"],
+        Norms.of(mean, deviation, Scale(stored["scale.low"], stored["scale.high"])),
+    )
+    learned = Learned(prior_network(), old["enjoyment"], PRIOR_WEIGHTS, np.zeros(2, np.int64))
+    return Ranker(found, Sequence.none(), learned, np.array([[log.day[-1], items]], np.int64))

@@ -16,7 +16,6 @@ from aftertaste.model.ranking.reasons import ABOUT_A_CATEGORY, ABOUT_AN_ITEM, Re
 from aftertaste.queries.catalogue import Catalogue
 from aftertaste.queries.engine import Engine
 from aftertaste.queries.filters import Filters, marked
-from aftertaste.queries.member import only_rated
 from aftertaste.queries.rows import Listing, Row, describer
 
 if TYPE_CHECKING:
@@ -70,7 +69,7 @@ def recommend(
     if control:
         barred = np.concatenate([barred, user.history.item])
         user, events = model.infer_user(History.empty()), NO_EVENTS
-    ranked = engine.ranker.recommend(model, only_rated(user), at, filters.query(catalogue, limit, barred, events))
+    ranked = engine.ranker.recommend(model, user, at, filters.query(catalogue, limit, barred, events))
 
     def because(reason: int, about: int) -> Because:
         if reason in ABOUT_AN_ITEM:

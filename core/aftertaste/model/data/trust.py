@@ -47,6 +47,26 @@ def rating_weights(timelines: Timelines) -> Floats:
     return _weigh(starts, taken(by_day, rows), day, established, (ratings - settled) / np.maximum(settled, 1e-9))
 
 
+def trusted(timelines: Timelines) -> Bools:
+    """A sample of the ratings in which each item keeps as many as its ratings weigh at every date, rounded up."""
+    weights = rating_weights(timelines)
+    doubted = np.flatnonzero(weights < 1)
+    doubted = doubted[np.lexsort((timelines.time[doubted], timelines.item[doubted]))]
+    keep = np.ones(len(timelines), np.bool_)
+    keep[doubted] = _thinned(timelines.item[doubted], weights[doubted])
+    return keep
+
+
+@kernel
+def _thinned(item: Nums, weights: Floats) -> Bools:
+    keep, owed = np.empty(len(item), np.bool_), 0.0
+    for row in range(len(item)):
+        owed = weights[row] + (owed if row and item[row] == item[row - 1] else 0.0)
+        keep[row] = owed > 0
+        owed -= keep[row]
+    return keep
+
+
 def _established(timelines: Timelines) -> Bools:
     """For each rating, whether its account was established when it was made."""
     first = timelines.starts[timelines.user]

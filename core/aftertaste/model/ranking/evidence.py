@@ -1,7 +1,8 @@
-"""Everything that lists know about the community: sums over its ratings, with no user in them."""
+"""Everything that lists know about the community: sums over its choices, with no user in them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,16 +11,17 @@ from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.kernels.arrays import Doubles, Floats, Levels, Longs, Nums
 from aftertaste.model.kernels.jit import kernel
 from aftertaste.model.ranking import trends
-from aftertaste.model.ranking.kin import Kin, find_kin
+from aftertaste.model.ranking.choices import Norms
 from aftertaste.model.ranking.neighbours import Neighbours, find_neighbours
 from aftertaste.model.ranking.selection import largest
-from aftertaste.model.ranking.trends import Log
+from aftertaste.model.ranking.trends import Chart, Log
 from aftertaste.model.ranking.words import Words
 
 # An item's profile is its latest trends, then these columns: one row holds all that a list reads about it.
 QUALITY = trends.COLUMNS  # its ratings against its raters' means, in standard deviations, shrunk
 MAINSTREAM = QUALITY + 1  # how well its categories match the whole community's choices
-COLUMNS = MAINSTREAM + 1
+STAGE = MAINSTREAM + 1  # the mean log of how many choices people have made before it
+LEVELS = STAGE + 1  # for each level, the log of how much more it is chosen there than overall
 _FAVOURITES = 96
 
 
@@ -28,69 +30,67 @@ class Evidence:
     log: Log
     neighbours: Neighbours
     words: Words
-    kin: Kin
-    profiles: Floats  # [items + 1, COLUMNS]; the last row stands for items newer than the snapshot
-    leaders: Nums  # the most rated lately, as of the latest rating
+    profiles: Floats  # [items + 1, LEVELS + levels]; the last row stands for items newer than the snapshot
     favourites: Nums  # [levels, _FAVOURITES]: the best rated at each level, padded with -1
-    mean: float
-    deviation: float
+    norms: Norms
+
+    @cached_property
+    def chart(self) -> Chart:
+        return self.log.chart(len(self.log.item), sampled=False)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {
             "log_item": self.log.item,
-            "log_second": self.log.second,
+            "log_day": self.log.day,
             **{f"neighbour_{name}": array for name, array in self.neighbours._asdict().items()},
             **{f"word_{name}": array for name, array in self.words._asdict().items()},
-            **{f"kin_{name}": array for name, array in self.kin._asdict().items()},
             "profiles": self.profiles,
-            "leaders": self.leaders,
             "favourites": self.favourites,
-            "constants": np.array([self.log.origin, self.mean, self.deviation], np.float64),
+            "norms": np.array(self.norms),
         }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Evidence:
-        origin, mean, deviation = arrays["constants"].tolist()
-        log = Log(arrays["log_item"], arrays["log_second"], int(origin), len(arrays["profiles"]) - 1)
-        neighbours = Neighbours(*(arrays[f"neighbour_{name}"] for name in Neighbours._fields))
-        words = Words(*(arrays[f"word_{name}"] for name in Words._fields))
-        kin = Kin(*(arrays[f"kin_{name}"] for name in Kin._fields))
         return cls(
-            log, neighbours, words, kin, arrays["profiles"], arrays["leaders"], arrays["favourites"], mean, deviation
+            Log(arrays["log_item"], arrays["log_day"], len(arrays["profiles"]) - 1),
+            Neighbours(*(arrays[f"neighbour_{name}"] for name in Neighbours._fields)),
+            Words(*(arrays[f"word_{name}"] for name in Words._fields)),
+            arrays["profiles"],
+            arrays["favourites"],
+            Norms(*arrays["norms"].tolist()),
         )
 
 
 def gather(
-    timelines: Timelines, categories: Categories, words: Words, level: Levels, levels: int, threads: int | None = None
+    timelines: Timelines,
+    level: Levels,
+    levels: int,
+    categories: Categories,
+    log: Log,
+    words: Words,
+    norms: Norms,
+    threads: int | None = None,
 ) -> Evidence:
-    items, size = timelines.items, len(timelines)
-    mean = float(timelines.rating.mean(dtype=np.float64)) if size else 0.0
-    deviation = (float(timelines.rating.std()) if size else 0.0) or 1.0
-    tally = _tally(timelines.starts, timelines.item, timelines.rating, level, mean, items + 1, levels)
-    counts, excess = tally[0], tally[1] / deviation
-    total = counts.sum(axis=0)
+    """`level` holds each row's level, from 1."""
+    items = timelines.items
+    chosen, stage, rated, excess = _tally(
+        timelines.starts, timelines.item, timelines.rating, level, norms.mean, items + 1, levels
+    )
+    excess /= norms.deviation
+    total, share = chosen.sum(axis=0), (chosen.sum(axis=1, keepdims=True) + 1) / (len(timelines) + levels)
 
-    log = Log.of(timelines)
-    profiles = np.empty((items + 1, COLUMNS), np.float32)
-    profiles[:, : trends.COLUMNS] = log.trends(np.arange(items + 1, dtype=np.int32), size)
-    profiles[:, QUALITY] = excess.sum(axis=0) / (total + 4)
+    profiles = np.empty((items + 1, LEVELS + levels), np.float32)
+    profiles[:, : trends.COLUMNS] = log.present()
+    profiles[:, QUALITY] = excess.sum(axis=0) / (rated.sum(axis=0) + 4)
     profiles[:, MAINSTREAM] = _mainstream(categories, total)
+    profiles[:, STAGE] = (stage.sum(axis=0) + 3 * stage.sum() / max(len(timelines), 1)) / (total + 3)
+    profiles[:, LEVELS:] = np.log((chosen / share + 15) / (total + 15)).T
 
     favourites = np.full((levels, _FAVOURITES), -1, np.int32)
-    for row, merit in zip(favourites, (excess + 5 * profiles[:, QUALITY]) / (counts + 20), strict=True):
+    for row, merit in zip(favourites, (excess + 5 * profiles[:, QUALITY]) / (rated + 20), strict=True):
         best = largest(merit.astype(np.float32), _FAVOURITES)
         row[: len(best)] = best
-    return Evidence(
-        log,
-        find_neighbours(timelines, threads),
-        words,
-        find_kin(categories, words, np.diff(timelines.by_item[0])),
-        profiles,
-        log.leaders(size, sampled=False),
-        favourites,
-        mean,
-        deviation,
-    )
+    return Evidence(log, find_neighbours(timelines, threads), words, profiles, favourites, norms)
 
 
 def _mainstream(categories: Categories, counts: Doubles) -> Doubles:
@@ -104,14 +104,17 @@ def _mainstream(categories: Categories, counts: Doubles) -> Doubles:
 
 @kernel
 def _tally(starts: Longs, item: Nums, rating: Floats, level: Levels, mean: float, items: int, levels: int) -> Doubles:
-    """[2, levels, items]: the number of ratings, and their summed excess over their raters' means."""
-    tally = np.zeros((2, levels, items), np.float64)
+    """[4, levels, items]: the choices and their summed stage; the ratings and their excess over their raters' means."""
+    tally = np.zeros((4, levels, items), np.float64)
     for user in range(len(starts) - 1):
-        usual = 3 * mean
+        total, count = 3 * mean, 3
         for row in range(starts[user], starts[user + 1]):
-            usual += rating[row]
-        usual /= starts[user + 1] - starts[user] + 3
+            if not np.isnan(rating[row]):
+                total, count = total + rating[row], count + 1
         for row in range(starts[user], starts[user + 1]):
             tally[0, level[row] - 1, item[row]] += 1
-            tally[1, level[row] - 1, item[row]] += rating[row] - usual
+            tally[1, level[row] - 1, item[row]] += np.log(np.float32(row - starts[user] + 5))
+            if not np.isnan(rating[row]):
+                tally[2, level[row] - 1, item[row]] += 1
+                tally[3, level[row] - 1, item[row]] += rating[row] - total / count
     return tally

@@ -1,83 +1,36 @@
 """The numbers that describe one user's candidates, a row for each feature."""
 
-from typing import NamedTuple
-
 import numpy as np
+from numpy.typing import NDArray
 
-from aftertaste.model.data.categories import Categories
-from aftertaste.model.data.ratings import History
 from aftertaste.model.kernels.arrays import Floats, Longs, Nums
-from aftertaste.model.kernels.jit import kernel, step
+from aftertaste.model.kernels.jit import kernel, part, step
 from aftertaste.model.kernels.simd import prefetch
 from aftertaste.model.ranking import evidence as profile
-from aftertaste.model.ranking.evidence import Evidence
-from aftertaste.model.ranking.kin import kin_of
-from aftertaste.model.ranking.shortlist import LINKS, recency, shortlist
-from aftertaste.model.ranking.trends import COLUMNS as TRENDS
-from aftertaste.model.ranking.words import name_matches
+from aftertaste.model.ranking import habits as habit
+from aftertaste.model.ranking import links
+from aftertaste.model.ranking.choices import count_back, recency
+from aftertaste.model.ranking.links import slot_of
+from aftertaste.model.ranking.sequence import gap_steps, lift
 from aftertaste.values import DAY
 
 # Logarithms: the item's links from the user's history, its trends, and how its categories and name match.
-LINK_LATEST, LINK_RECENT, LINK_LIKED, LINK_ALL = range(4)
-COUNT, HEAT_DAYS, HEAT_WEEKS, HEAT_MONTHS, AGE = range(4, 9)
-CATEGORY_LATEST, CATEGORY_ALL, MAINSTREAM, NAME = range(9, 13)
-# How it is rated, and how far it is from what the user has been choosing.
-QUALITY, COUNT_DISTANCE, AGE_DISTANCE, QUALITY_DISTANCE = range(13, 17)
+LINK_LATEST, LINK_RECENT, LINK_LIKED, LINK_ALL, LINK_SITTING, LINK_LASTING = range(6)
+COUNT, HEAT_DAY, HEAT_DAYS, HEAT_WEEKS, HEAT_MONTHS, HEAT_YEAR = range(6, 12)
+CATEGORY_LATEST, CATEGORY_ALL, MAINSTREAM, NAME_LATEST, NAME_ALL = range(12, 17)
+# From its profile and the sequence model, and how far it is from what the user has been choosing.
+QUALITY, STAGE, LEVEL, SEQUENCE, COUNT_DISTANCE, QUALITY_DISTANCE, STAGE_DISTANCE = range(17, 24)
 # The same for all of a user's candidates, so they act only by changing what the others count for.
-USER_COUNT, USER_AGE, USER_QUALITY, USER_GAP, USER_PACE, USER_RATINGS = range(17, 23)
-FEATURES = 23
+USER_COUNT, USER_QUALITY, USER_STAGE, USER_HEAT, USER_GAP, USER_PACE, USER_CHOICES = range(24, 31)
+FEATURES = 31
+# Two more rows, which the network does not see: from 0 to 1, how like the item is to what the user loathed.
+AVERSE_LINK, AVERSE_CATEGORY = FEATURES, FEATURES + 1
 
-NO_ITEMS = np.zeros(0, np.int32)
-_NO_TRENDS = np.zeros((0, TRENDS), np.float32)
-_LATELY = 20  # the ratings that say what kind of item a user has been choosing
-_CATEGORY_HISTORY = 100
+LATELY = 20  # the choices that say what kind of item a user has been choosing
 # Added before each logarithm is taken: about the least value that tells anything.
-_FLOORS = np.array([0.0007, 0.001, 0.0004, 0.001, 1, 0.01, 0.03, 0.1, 1, 0.1, 0.1, 0.1, 1], np.float32)
-
-
-class Candidates(NamedTuple):
-    """A user's shortlist, which is the first `listed` items, followed by any others that were asked about."""
-
-    items: Nums
-    listed: int
-    features: Floats  # [FEATURES, items and some spare columns]
-    sources: Nums  # the rated item that leads to each most strongly, or -1
-    habits: Floats  # [categories, 2]: the root of each one's share of the user's choices, lately and overall
-    usual: float  # the user's mean rating
-
-
-def candidates(
-    evidence: Evidence, categories: Categories, history: History, level: int, at: int, extra: Nums = NO_ITEMS
-) -> Candidates:
-    log = evidence.log
-    past = at < log.end
-    known = log.known(at) if past else 0
-    items, links, sources, listed, usual = shortlist(
-        history.item,
-        history.rating,
-        *evidence.neighbours,
-        log.leaders(known) if past else evidence.leaders,
-        evidence.favourites[level - 1],
-        kin_of(history.item, *evidence.kin),
-        extra,
-        evidence.mean,
-        evidence.deviation,
-    )
-    features, habits = _describe(
-        items,
-        links,
-        name_matches(items, history.item, *evidence.words),
-        history.item,
-        history.time,
-        # Stopping the clock at the snapshot's end keeps a list still while nothing new is known.
-        at if past else log.end,
-        evidence.profiles,
-        log.trends(np.concatenate((items, history.item[-_LATELY:])), known) if past else _NO_TRENDS,
-        categories.starts,
-        categories.nums,
-        len(categories.names),
-    )
-    return Candidates(items, listed, features, sources, habits, usual)
+_FLOORS = np.array(
+    [0.0007, 0.001, 0.0004, 0.001, 0.0005, 0.0005, 1, 0.03, 0.03, 0.03, 0.05, 0.1, 0.1, 0.1, 0.1, 1, 1], np.float32
+)
 
 
 @step
@@ -90,88 +43,93 @@ def _take_logs(values: Floats, bits: Nums, count: int) -> None:
         values[k] = octave * np.float32(0.69315) + series
 
 
-@step
-def _find_habits(rated: Nums, starts: Longs, nums: Nums, habits: Floats) -> None:
-    lately = overall = 0.0
-    for back in range(min(_CATEGORY_HISTORY, len(rated))):
-        item = rated[len(rated) - 1 - back]
-        if 0 <= item < len(starts) - 1:
-            short, long = recency(back)
-            lately, overall = lately + short + long, overall + 1
-            part = 1 / (starts[item + 1] - starts[item])
-            for entry in range(starts[item], starts[item + 1]):
-                habits[nums[entry], 0] += (short + long) * part
-                habits[nums[entry], 1] += part
-    for category in range(len(habits)):
-        if habits[category, 1]:
-            habits[category, 0] = np.sqrt(habits[category, 0] / lately)
-            habits[category, 1] = np.sqrt(habits[category, 1] / overall)
-
-
 @kernel
-def _describe(
+def describe(
     items: Nums,
-    links: Floats,
-    names: Floats,
-    rated: Nums,
+    chosen: Nums,
+    weight: Floats,
     time: Longs,
+    level: int,
     at: int,
+    table: NDArray[np.uint16],
+    met: Nums,
+    sums: Floats,
+    habits: Floats,
+    names: Floats,
+    sequence_row: Nums,
+    embedding: Floats,
+    intent: Floats,
     profiles: Floats,
     past_trends: Floats,
     category_starts: Longs,
     category_nums: Nums,
-    categories: int,
-) -> tuple[Floats, Floats]:
-    """`past_trends` is empty for the present, or else has a row for each item and then for the latest rated ones."""
-    size, latest, unknown = len(items), min(_LATELY, len(rated)), len(profiles) - 1
-    for k in range(size):
-        prefetch(profiles, min(items[k], unknown) * profile.COLUMNS)
-        prefetch(category_starts, items[k])
-    habits = np.zeros((categories, 2), np.float32)
-    _find_habits(rated, category_starts, category_nums, habits)
+) -> Floats:
+    """[FEATURES + 2, the items and some spare columns].
 
-    # The latest rated items are described in further columns, to learn what the user tends to choose.
-    width = (size + latest + 31) // 32 * 32
-    flat = np.zeros(FEATURES * width, np.float32)
-    x = flat.reshape(FEATURES, width)
-    for k in range(size + latest):
-        item = items[k] if k < size else rated[len(rated) - latest - size + k]
-        row = np.uint32(item if 0 <= item < unknown else unknown)
-        for column in range(TRENDS):
-            x[COUNT + column, k] = past_trends[k, column] if len(past_trends) else profiles[row, column]
-        x[QUALITY, k] = profiles[row, profile.QUALITY]
-        x[MAINSTREAM, k] = profiles[row, profile.MAINSTREAM]
+    `past_trends` is empty for the present, or else has a row for each item and then for the latest chosen ones.
+    """
+    size, latest, unknown = len(items), min(LATELY, len(chosen)), len(profiles) - 1
     for k in range(size):
-        for column in range(LINKS):
-            x[column, k] = links[k, column]
-        x[NAME, k] = names[k]
+        prefetch(profiles, min(items[k], unknown) * profiles.shape[1])
+        prefetch(category_starts, items[k])
+
+    # The latest chosen items are described in further columns, to learn what the user tends to choose.
+    width = (size + latest + 31) // 32 * 32
+    flat = np.zeros((FEATURES + 2) * width, np.float32)
+    x = flat.reshape(FEATURES + 2, width)
+    for k in range(size + latest):
+        item = items[k] if k < size else chosen[len(chosen) - latest - size + k]
+        row = np.uint32(item if 0 <= item < unknown else unknown)
+        for column in range(HEAT_YEAR + 1 - COUNT):
+            x[COUNT + column, k] = past_trends[k, column] if len(past_trends) else profiles[row, column]
+        x[QUALITY, k], x[MAINSTREAM, k] = profiles[row, profile.QUALITY], profiles[row, profile.MAINSTREAM]
+        x[LEVEL, k] = profiles[row, profile.LEVELS + level - 1]
+        x[STAGE, k] = profiles[row, profile.STAGE]
+        x[SEQUENCE, k] = lift(sequence_row, embedding, intent, item)
+    for k in range(size):
+        place = table[slot_of(table, met, items[k])]
+        for column in range(LINK_LASTING + 1):
+            x[column, k] = sums[place, column]
+        against = sums[place, links.AGAINST]
+        x[AVERSE_LINK, k] = min(against, 1) ** 2 * against / (against + sums[place, links.FOR] + np.float32(1e-6))
+        x[NAME_LATEST, k], x[NAME_ALL, k] = names[0, k], names[1, k]
         first, stop = category_starts[items[k]], category_starts[items[k] + 1]
-        part = np.float32(1) / np.sqrt(np.float32(stop - first))
+        each = np.float32(1) / np.sqrt(np.float32(stop - first))
         for entry in range(first, stop):
-            x[CATEGORY_LATEST, k] += habits[category_nums[entry], 0] * part
-            x[CATEGORY_ALL, k] += habits[category_nums[entry], 1] * part
+            x[CATEGORY_LATEST, k] += habits[category_nums[entry], habit.LATELY] * each
+            x[CATEGORY_ALL, k] += habits[category_nums[entry], habit.OVERALL] * each
+            x[AVERSE_CATEGORY, k] += habits[category_nums[entry], habit.AVERSION] * each * each
     for feature in range(QUALITY):
         for k in range(width):
             x[feature, k] += _FLOORS[feature]
     _take_logs(flat, flat.view(np.int32), QUALITY * width)
 
-    count = age = quality = gap = pace = 0.0
-    total = 1e-9
+    _compare(x, size, weight, time, at)
+    return x
+
+
+@part
+def _compare(x: Floats, size: int, weight: Floats, time: Longs, at: int) -> None:
+    """Fill the user's rows and the distances, from the latest chosen items' columns, which begin at `size`."""
+    latest = min(LATELY, len(time))
+    count = quality = stage = heat = gap = pace = 0.0
+    total, backs = 1e-9, np.empty(latest, np.float32)
+    count_back(weight, time, 0, len(time), backs)
     for back in range(latest):
-        short, long = recency(back)
-        weight, k = short + long, size + latest - 1 - back
-        total += weight
-        count += weight * x[COUNT, k]
-        age += weight * x[AGE, k]
-        quality += weight * x[QUALITY, k]
+        short, long = recency(backs[back])
+        share, k = (short + long) * weight[len(time) - 1 - back], size + latest - 1 - back
+        total += share
+        count += share * x[COUNT, k]
+        quality += share * x[QUALITY, k]
+        stage += share * x[STAGE, k]
+        heat += share * (x[HEAT_MONTHS, k] - x[COUNT, k])
     if latest:
-        gap = np.log(0.003 + min(max(0, at - time[len(time) - 1]) / DAY, 365))
+        gap = gap_steps(at - time[len(time) - 1])
         pace = np.log(0.003 + (time[len(time) - 1] - time[max(0, len(time) - 10)]) / DAY)
-    user = (count / total, age / total, quality / total, gap, pace, np.log(1.0 + min(len(rated), 1000)))
+    user = (count / total, quality / total, stage / total, heat / total, gap, pace, np.log(1.0 + min(len(time), 1000)))
     for column in range(len(user)):
-        for k in range(width):
+        for k in range(x.shape[1]):
             x[USER_COUNT + column, k] = user[column]
-    for column, feature in enumerate((COUNT, AGE, QUALITY)):
-        for k in range(width):
+    for column, feature in enumerate((COUNT, QUALITY, STAGE)):
+        for k in range(x.shape[1]):
             x[COUNT_DISTANCE + column, k] = abs(x[feature, k] - np.float32(user[column]))
-    return x, habits

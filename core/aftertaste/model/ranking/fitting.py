@@ -1,26 +1,37 @@
 """Fit a ranker: gather the evidence, learn what users try next, and how a prediction turns into enjoyment."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from aftertaste.model.data.categories import Categories
-from aftertaste.model.data.events import CommunityEvents
+from aftertaste.model.data.events import CommunityEvents, Kind
 from aftertaste.model.data.ratings import Timelines
+from aftertaste.model.data.scale import Scale
 from aftertaste.model.data.tags import Tags
+from aftertaste.model.data.trust import trusted
 from aftertaste.model.interface import Model
-from aftertaste.model.kernels.arrays import Floats, Levels
+from aftertaste.model.kernels.arrays import Bools, Floats, Levels
 from aftertaste.model.kernels.logistic import fit_logistic
+from aftertaste.model.ranking.choices import Norms, likings, read_history, ties_shuffled
 from aftertaste.model.ranking.evidence import Evidence, gather
-from aftertaste.model.ranking.examples import collect_examples
-from aftertaste.model.ranking.network import learn_network
+from aftertaste.model.ranking.examples import collect_examples, hold_out
+from aftertaste.model.ranking.interest import PRIOR_WEIGHTS, learn_weights
+from aftertaste.model.ranking.network import Examples, learn_network, prior_network
+from aftertaste.model.ranking.personal import Learned
 from aftertaste.model.ranking.ranker import Ranker
-from aftertaste.model.ranking.shortlist import usual_rating
+from aftertaste.model.ranking.rotation import with_arrivals
+from aftertaste.model.ranking.sequence import Sequence
+from aftertaste.model.ranking.sequence_fitting import continue_sequence, learn_sequence
+from aftertaste.model.ranking.trends import Log
 from aftertaste.model.ranking.words import find_words
 
-# How people choose changes slowly, so the network is learned again only once the ratings have changed by this share.
-_STALE = 0.02
+# How people choose changes slowly, so it is learned afresh only once the choices have changed in number by this share,
+# or the views and saves have doubled and gained this many.
+_STALE, _MORE_EVENTS = 0.1, 500
 _TRIAL_USERS = 1000
 _PRIOR_ENJOYMENT = np.array([0.0, 2.5])  # the slope is per standard deviation of the ratings
 _PRIOR_STRENGTH = 2.0
@@ -34,31 +45,103 @@ class HeldOut(NamedTuple):
     held: Timelines
 
 
+class Site(NamedTuple):
+    """The choices that lists learn from, and a way to gather evidence from some of them."""
+
+    timelines: Timelines
+    level: Levels
+    liking: Floats
+    categories: Categories
+    evidence_of: Callable[[Bools | None], Evidence]
+
+    @classmethod
+    def of(
+        cls,
+        timelines: Timelines,
+        categories: Categories,
+        scale: Scale,
+        level: Levels,
+        levels: int,
+        tags: Tags | None,
+        threads: int | None,
+    ) -> Site:
+        given = timelines.rating[~np.isnan(timelines.rating)]
+        norms = Norms.of(float(given.mean(dtype=np.float64)), float(given.std()) or 1.0, scale)
+        if not (keep := trusted(timelines)).all():
+            timelines, level = timelines.select(keep), level[keep]
+        order = ties_shuffled(timelines)
+        t = Timelines(timelines.starts, timelines.item[order], timelines.rating[order], timelines.time, timelines.items)
+        words = find_words(tags, np.bincount(t.item, minlength=t.items))
+        log = Log.of(t.item, t.time, t.items)
+
+        def evidence_of(rows: Bools | None) -> Evidence:
+            some, their_level = (t, level) if rows is None else (t.select(rows), level[rows])
+            return gather(some, their_level, levels, categories, log, words, norms, threads)
+
+        return cls(t, level, likings(t, norms), categories, evidence_of)
+
+
 def fit_ranker(
     timelines: Timelines,
     categories: Categories,
+    scale: Scale,
     level: Levels,
     levels: int,
-    trial: HeldOut | None,
+    trial: HeldOut | None = None,
     previous: Ranker | None = None,
     threads: int | None = None,
     tags: Tags | None = None,
     events: CommunityEvents | None = None,
 ) -> Ranker:
-    """`level` holds each rating's level, from 1. `previous` is last night's ranker; `tags` brings the items' names."""
-    words = find_words(tags, np.diff(timelines.by_item[0]))
-    given = (timelines, categories, words, level, levels, threads)
-    if previous is not None and abs(len(timelines) - previous.learned_from) <= _STALE * previous.learned_from:
-        evidence = gather(*given)
-        return Ranker(evidence, previous.network, fit_enjoyment(evidence, trial), previous.learned_from)
-    # Learning keeps one core busy, so the evidence is gathered beside it.
-    with ThreadPoolExecutor(1 if threads == 1 else 2) as pool:
-        network = pool.submit(lambda: learn_network(collect_examples(*given)))
-        evidence = pool.submit(gather, *given).result()
-        return Ranker(evidence, network.result(), fit_enjoyment(evidence, trial), len(timelines))
+    """`level` holds each row's level, from 1. `previous` is last night's ranker; `tags` brings the items' names."""
+    site, events = (
+        Site.of(timelines, categories, scale, level, levels, tags, threads),
+        events or CommunityEvents.none(timelines.users),
+    )
+    size = np.array((len(site.timelines), np.isin(events.kind, (Kind.VIEWED, Kind.SAVED)).sum()))
+    # BLAS on several threads would sum in an order that depends on how many.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1 if threads == 1 else 2) as pool:
+        if previous is not None and not _stale(*size, *previous.learned.learned_from):
+            whole = pool.submit(site.evidence_of, None)
+            fresh = _latest(site.timelines, len(site.timelines) - len(previous.evidence.log.item))
+            sequence = continue_sequence(previous.sequence, site.timelines, site.liking, fresh)
+            network, _, event_weights, size = previous.learned
+            evidence = whole.result()
+        else:
+            evidence, sequence, examples, event_weights = learn_in_turns(site, events, pool)
+            network = prior_network() if examples is None else learn_network(examples)
+    earlier = np.zeros((0, 2), np.int64) if previous is None else previous.arrivals
+    arrivals = with_arrivals(earlier, int(evidence.log.day[-1:].sum()), timelines.items)
+    return Ranker(
+        evidence, sequence, Learned(network, fit_enjoyment(evidence.norms, trial), event_weights, size), arrivals
+    )
 
 
-def fit_enjoyment(evidence: Evidence, trial: HeldOut | None) -> Floats:
+def learn_in_turns(
+    site: Site, events: CommunityEvents, pool: Executor
+) -> tuple[Evidence, Sequence, Examples | None, Floats]:
+    """The evidence and sequence model of all the choices; and examples, and the events' weights, from held-out ones.
+
+    The network must learn how far to believe a sequence model that has not seen the answers. So each turn trains one
+    without its held-out rows, and the first of those then goes on to learn them.
+    """
+    t, turns = site.timelines, hold_out(site.timelines)
+    if not turns:
+        return site.evidence_of(None), Sequence.none(), None, PRIOR_WEIGHTS
+    blind = [pool.submit(learn_sequence, t.select(~held), site.liking[~held]) for held in turns]
+    thinned = [pool.submit(site.evidence_of, ~held) for held in turns]
+    whole = pool.submit(site.evidence_of, None)
+    parts = [
+        pool.submit(collect_examples, t, held, site.level, site.categories, evidence.result(), sequence.result())
+        for held, evidence, sequence in zip(turns, thinned, blind, strict=True)
+    ]
+    sequence = pool.submit(continue_sequence, blind[0].result(), t, site.liking, turns[0])
+    weights = learn_weights(t, turns[0], events, thinned[0].result().neighbours) if len(events.item) else PRIOR_WEIGHTS
+    examples = Examples(*map(np.concatenate, zip(*(part.result() for part in parts), strict=True)))
+    return whole.result(), sequence.result(), examples, weights
+
+
+def fit_enjoyment(norms: Norms, trial: HeldOut | None) -> Floats:
     """A logistic regression of "at or above the user's mean" on the predicted margin, over held-out ratings."""
     margins: list[float] = []
     liked: list[bool] = []
@@ -66,12 +149,23 @@ def fit_enjoyment(evidence: Evidence, trial: HeldOut | None) -> Floats:
         users = np.flatnonzero(trial.held.counts)
         for user in users[:: 1 + len(users) // _TRIAL_USERS]:
             past, held = trial.past.history(user), trial.held.history(user)
-            usual = usual_rating(past.rating, evidence.mean)
+            usual = read_history(past, norms)[1]
             margins += (
                 trial.model.predict(trial.model.infer_user(past), held.item, int(held.time[0])) - usual
             ).tolist()
             liked += (held.rating >= usual).tolist()
-    design = np.column_stack((np.ones(len(margins)), np.array(margins) / evidence.deviation))
+    design = np.column_stack((np.ones(len(margins)), np.array(margins) / norms.deviation))
     constant, slope = fit_logistic(design, np.array(liked, np.bool_), _PRIOR_ENJOYMENT, _PRIOR_STRENGTH)
     # However noisy the held-out ratings, a higher prediction never counts against an item.
-    return np.array([constant, max(slope, 0.5) / evidence.deviation], np.float32)
+    return np.array([constant, max(slope, 0.5) / norms.deviation], np.float32)
+
+
+def _stale(choices: int, events: int, choices_then: int, events_then: int) -> bool:
+    return abs(choices - choices_then) > _STALE * choices_then or events > 2 * events_then + _MORE_EVENTS
+
+
+def _latest(timelines: Timelines, count: int) -> Bools:
+    rows = np.zeros(len(timelines), np.bool_)
+    if count > 0:
+        rows[np.argpartition(timelines.time, -count)[-count:]] = True
+    return rows

@@ -96,7 +96,7 @@ def _by_level(ranker: Ranker, model: Model, taste: UserState, items: Nums, at: i
     log = ranker.evidence.log.item
     typical = model.by_level(taste, log[:: 1 + len(log) // _TYPICAL_ITEMS].copy(), at).mean(axis=0)
     ratings = model.by_level(taste, items, at)
-    return np.clip(ratings, model.scale.low, model.scale.high), (ratings - typical) / ranker.evidence.deviation
+    return np.clip(ratings, model.scale.low, model.scale.high), (ratings - typical) / ranker.evidence.norms.deviation
 
 
 def _pays_off_at(model: Model, taste: UserState, items: Nums, margin: Floats) -> Longs:

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from aftertaste.model.kernels.arrays import Floats
 from aftertaste.model.ranking import features as f
+from aftertaste.model.ranking.adam import Adam
 from aftertaste.model.ranking.features import FEATURES
 
 HIDDEN = 32
@@ -24,20 +25,21 @@ _PRIOR = {
     f.LINK_RECENT: 0.3,
     f.LINK_LIKED: 0.25,
     f.LINK_ALL: 0.3,
-    f.HEAT_DAYS: 0.05,
+    f.HEAT_DAY: 0.05,
     f.HEAT_WEEKS: 0.1,
-    f.HEAT_MONTHS: 0.25,
-    f.AGE: -0.05,
+    f.HEAT_YEAR: 0.25,
     f.CATEGORY_LATEST: 0.25,
     f.CATEGORY_ALL: 0.6,
     f.MAINSTREAM: -0.6,
-    f.NAME: 0.2,
+    f.NAME_LATEST: 0.2,
     f.QUALITY: 0.4,
+    f.SEQUENCE: 0.3,
+    f.LEVEL: 0.3,
     f.COUNT_DISTANCE: -0.1,
 }
-_FOR_STRANGERS = {f.COUNT: 0.6, f.HEAT_WEEKS: 0.15, f.HEAT_MONTHS: 0.35, f.QUALITY: 0.4}
+_FOR_STRANGERS = {f.COUNT: 0.6, f.HEAT_WEEKS: 0.15, f.HEAT_YEAR: 0.35, f.QUALITY: 0.4, f.LEVEL: 0.5}
 _FEWEST_EXAMPLES = 30
-_BATCH, _MOST_STEPS, _EPOCHS, _RATE, _PENALTY = 96, 800, 20, 0.03, 20.0
+_BATCH, _MOST_STEPS, _EPOCHS, _RATE, _PENALTY = 96, 800, 20, 0.012, 15.0
 
 
 class Examples(NamedTuple):
@@ -78,7 +80,7 @@ def learn_network(examples: Examples, seed: int = 0) -> Floats:
     learned = np.zeros_like(network)
     learned[:HIDDEN, :FEATURES] = random.normal(0, 0.5 / np.sqrt(FEATURES), (HIDDEN, FEATURES))
     learned[:HIDDEN, OUT] = random.normal(0, 0.1, HIDDEN)
-    drift, energy = np.zeros_like(learned), np.zeros_like(learned)
+    adam = Adam(learned)
     steps = int(np.clip(_EPOCHS * count // _BATCH, 40, _MOST_STEPS))
     # BLAS on several threads would sum in an order that depends on how many.
     with threadpool_limits(1, "blas"):
@@ -89,10 +91,7 @@ def learn_network(examples: Examples, seed: int = 0) -> Floats:
         for done in range(1, steps + 1):
             batch = random.integers(count, size=min(_BATCH, count))
             slope = gradient(learned, x[batch], chosen[batch], offset[batch]) + _PENALTY / count * learned
-            drift += 0.1 * (slope - drift)
-            energy += 0.01 * (slope * slope - energy)
-            rate = _RATE * (1 - done / steps) / (1 - 0.9**done)
-            learned -= rate * drift / (np.sqrt(energy / (1 - 0.99**done)) + 1e-8)
+            adam.descend(slope, _RATE * (1 - done / steps))
 
     learned[:, :FEATURES] *= unit
     learned[:HIDDEN, BIAS] -= (learned[:HIDDEN, :FEATURES] * centre).sum(axis=1)

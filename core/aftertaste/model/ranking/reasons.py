@@ -7,6 +7,8 @@ from aftertaste.model.ranking.query import Ranked
 
 
 class Reason(IntEnum):
+    """The names are part of the API."""
+
     RATED = 0
     CATEGORY = 1
     TRENDING = 2
@@ -15,11 +17,12 @@ class Reason(IntEnum):
     LEVEL = 5
     TASTE = 6
     WELL_RATED = 7
-    NAMESAKE = 8
+    PEERS = 8
     SIMILAR = 9
     SAME_CATEGORY = 10
     SAME_TASTE = 11
     UNTRIED = 12
+    ACTIVITY = 13
 
 
 _WORDS: dict[int, str] = {
@@ -31,20 +34,15 @@ _WORDS: dict[int, str] = {
     Reason.LEVEL: "Suits level {}",
     Reason.TASTE: "Suits your taste",
     Reason.WELL_RATED: "Well rated",
-    Reason.NAMESAKE: "Named like {}, which you rated",
+    Reason.PEERS: "Chosen by people like you",
     Reason.SIMILAR: "Rated by people who rated {}",
     Reason.SAME_CATEGORY: "Also in {}",
     Reason.SAME_TASTE: "Appeals to the same tastes as {}",
     Reason.UNTRIED: "Something else to try",
+    Reason.ACTIVITY: "In line with your recent activity",
 }
-ABOUT_AN_ITEM = frozenset({Reason.RATED, Reason.NAMESAKE, Reason.SIMILAR, Reason.SAME_TASTE})
+ABOUT_AN_ITEM = frozenset({Reason.RATED, Reason.SIMILAR, Reason.SAME_TASTE})
 ABOUT_A_CATEGORY = frozenset({Reason.CATEGORY, Reason.SAME_CATEGORY})
-
-
-def named_items(ranked: Ranked) -> list[int]:
-    """The items whose names the reasons need."""
-    pairs = zip(ranked.reason.tolist(), ranked.about.tolist(), strict=True)
-    return [about for reason, about in pairs if reason in ABOUT_AN_ITEM]
 
 
 def word_reasons(ranked: Ranked, item_name: Callable[[int], str], category_names: Sequence[str]) -> list[str]:

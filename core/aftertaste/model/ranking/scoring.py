@@ -1,212 +1,156 @@
-"""From features and predicted ratings to scores, and from a score back to its main cause.
+"""From features and predicted ratings to scores.
 
-    odds = exp(appeal) * chance that the user rates the item at or above their mean
+    odds = exp(appeal) * the chance that the user rates the item at or above their mean
 
-taken relative to the shortlist. A score is odds / (1 + odds), plus 1 on the shortlist, and plus 2 for its most
-appealing items, the finalists. So a first page needs predicted ratings for the finalists alone.
+taken relative to the shortlist, and a score is odds / (1 + odds). What people try is not all that they are glad of, so
+rules are laid over what was learned: what is like something loathed sinks, a category that the user is devoted to gets
+its share, an item that is predicted poor falls behind, and fashion counts less for the lapsed.
+The rules' constants are policy.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import NDArray
 
 from aftertaste.model.kernels.arrays import Bools, Floats, Longs, Nums
 from aftertaste.model.kernels.jit import kernel, step
-from aftertaste.model.ranking import features as f
-from aftertaste.model.ranking.features import FEATURES
+from aftertaste.model.ranking.choices import Norms
+from aftertaste.model.ranking.features import AVERSE_CATEGORY, AVERSE_LINK, FEATURES, HEAT_MONTHS, USER_GAP
+from aftertaste.model.ranking.habits import DEVOTION
 from aftertaste.model.ranking.network import BIAS, HIDDEN, LINEAR, OUT
-from aftertaste.model.ranking.reasons import Reason
-from aftertaste.model.ranking.selection import largest
+from aftertaste.model.ranking.selection import among
+from aftertaste.values import DAY
 
-FINALISTS = 40
-SHORTLISTED, FINALIST = 1.0, 2.0
 _HEADROOM = 3.0  # keeps the best odds near 1, where scores are furthest apart
-_NEW = float(np.log1p(90))  # days since an item's first rating
-_TELLING_NAME = 1.0  # shared words such as "the" stay below this
-_RATED, _CATEGORY, _TRENDING, _NEW_HERE, _POPULAR, _LEVEL, _TASTE, _WELL_RATED, _NAMESAKE = range(9)
-_CAUSES = 9
-_UNTRIED = int(Reason.UNTRIED)
+# In log odds: the most that an item sinks for its links and for its category, and the most that a category is raised.
+_SINK_BY_LINK, _SINK_BY_CATEGORY, _MOST_RAISED = 3.0, 4.0, 5.0
+# A poor prediction is this many standard deviations below the usual rating. It costs at least these log odds.
+_POOR, _POOR_COST = 0.5, 3.0
+# A user begins to lapse after one time away, and has after the other. Then log heat counts this much less.
+_LAPSING, _LAPSED, _LESS_FASHION = 90 * DAY, 365 * DAY, 0.3
 
 
-def _causes() -> Nums:
-    """The reason that each feature speaks for, or `_CAUSES` for none."""
-    cause = np.full(FEATURES, _CAUSES, np.int32)
-    cause[[f.LINK_LATEST, f.LINK_RECENT, f.LINK_LIKED, f.LINK_ALL]] = Reason.RATED
-    cause[[f.CATEGORY_LATEST, f.CATEGORY_ALL, f.MAINSTREAM]] = Reason.CATEGORY
-    cause[[f.HEAT_DAYS, f.HEAT_WEEKS]] = Reason.TRENDING
-    cause[[f.COUNT, f.HEAT_MONTHS]] = Reason.POPULAR
-    cause[f.AGE], cause[f.QUALITY], cause[f.NAME] = Reason.NEW, Reason.WELL_RATED, Reason.NAMESAKE
-    return cause
+def for_absence(network: Floats, away: int) -> Floats:
+    """Those who come back mostly try what is in fashion, but what brings them back is what they liked."""
+    lapsed = min(1.0, (away - _LAPSING) / (_LAPSED - _LAPSING))
+    if lapsed > 0:
+        network = network.copy()
+        network[:, USER_GAP] *= 1 - lapsed
+        network[LINEAR, HEAT_MONTHS] -= _LESS_FASHION * lapsed
+    return network
 
 
-_CAUSE_OF = _causes()
+class Enjoyment(NamedTuple):
+    """For one user: the log odds of a rating at or above `usual` are `constant + slope * (prediction - usual)`."""
+
+    constant: float
+    slope: float
+    usual: float
+    poor: float
+
+    @classmethod
+    def of(cls, curve: Floats, usual: float, norms: Norms) -> Enjoyment:
+        poor = max(min(usual, norms.mean) - _POOR * norms.deviation, min(usual, norms.middle))
+        constant, slope = curve.tolist()
+        return cls(constant, slope, usual, poor)
 
 
 @step
-def _against(predicted: float, usual: float, enjoyment: Floats) -> float:
-    """1 / the chance of a rating at or above `usual`."""
-    return float(1 + np.exp(np.float32(min(30.0, -enjoyment[0] - enjoyment[1] * (predicted - usual)))))
+def _against(predicted: float, constant: float, slope: float, usual: float) -> float:
+    """-log(the chance of a rating at or above `usual`)."""
+    return float(np.log(1 + np.exp(np.float32(min(30.0, -constant - slope * (predicted - usual))))))
 
 
 @kernel
-def appraise(items: Nums, listed: int, x: Floats, sources: Nums, network: Floats, finalists: int) -> Floats:
-    """exp(appeal) for each candidate, having moved the shortlist's `finalists` most appealing to the front."""
-    width = x.shape[1]
-    appeal = np.zeros(width, np.float32)
+def appraise(x: Floats, network: Floats) -> Floats:
+    """The appeal of each column."""
+    appeal = np.empty(x.shape[1], np.float32)
+    for k in range(len(appeal)):
+        appeal[k] = (
+            -np.float32(_SINK_BY_LINK) * x[AVERSE_LINK, k] - np.float32(_SINK_BY_CATEGORY) * x[AVERSE_CATEGORY, k]
+        )
     for unit in range(HIDDEN + 1):
         out, least = (network[unit, OUT], np.float32(0)) if unit < HIDDEN else (np.float32(1), np.float32(-1e30))
         if out:
-            for k in range(width):
+            for k in range(len(appeal)):
                 drive = network[unit, BIAS]
                 for feature in range(FEATURES):
                     drive += network[unit, feature] * x[feature, k]
                 appeal[k] += out * (drive if drive > least else least)
-    typical = 0.0
-    for k in range(listed):
-        typical += appeal[k] / listed
+    return appeal
+
+
+@kernel
+def calibrate(items: Nums, appeal: Floats, habits: Floats, starts: Longs, nums: Nums) -> tuple[float, Floats]:
+    """The shortlist's mean appeal, and the log odds that bring each category up to the share of it that is owed."""
+    typical, whole = 0.0, 1e-30
+    for k in range(len(items)):
+        typical += appeal[k] / len(items)
+    raised = np.zeros(len(habits), np.float32)
+    for k in range(len(items)):
+        odds = np.exp(np.float32(min(40.0, appeal[k] - typical)))
+        whole += odds
+        for entry in range(starts[items[k]], starts[items[k] + 1]):
+            raised[nums[entry]] += odds
+    for category in range(len(habits)):
+        share, owed = max(raised[category] / whole, 1e-9), habits[category, DEVOTION]
+        raised[category] = min(_MOST_RAISED, np.log(owed * (1 - share) / (share * (1 - owed)))) if share < owed else 0
+    return typical, raised
+
+
+@kernel
+def find_odds(items: Nums, appeal: Floats, typical: float, raised: Floats, starts: Longs, nums: Nums) -> Floats:
     odds = np.empty(len(items), np.float32)
     for k in range(len(items)):
-        odds[k] = np.exp(np.float32(min(40.0, max(-40.0, appeal[k] - typical - _HEADROOM))))
-
-    chosen = np.zeros(listed + 1, np.float32)
-    for k in largest(odds[:listed], finalists):
-        chosen[k] = 1
-    free = 0
-    for k in range(finalists, listed):
-        if chosen[k]:
-            while chosen[free]:
-                free += 1
-            chosen[free] = 1
-            items[k], items[free] = items[free], items[k]
-            sources[k], sources[free] = sources[free], sources[k]
-            odds[k], odds[free] = odds[free], odds[k]
-            for feature in range(FEATURES):
-                x[feature, k], x[feature, free] = x[feature, free], x[feature, k]
+        most = np.float32(0)
+        for entry in range(starts[items[k]], starts[items[k] + 1]):
+            most = max(most, raised[nums[entry]])
+        odds[k] = np.exp(np.float32(min(40.0, max(-40.0, appeal[k] + most - typical - _HEADROOM))))
     return odds
 
 
 @kernel
-def score(odds: Floats, predicted: Floats, usual: float, enjoyment: Floats) -> Floats:
-    """From 0 to 1, for as many candidates as have predictions."""
-    scores = np.empty(len(predicted), np.float32)
-    for k in range(len(predicted)):
-        scores[k] = odds[k] / (odds[k] + _against(predicted[k], usual, enjoyment))
+def score(odds: Floats, predicted: Floats, constant: float, slope: float, usual: float, poor: float) -> Floats:
+    """From 0 to 1."""
+    scores = np.empty(len(odds), np.float32)
+    for k in range(len(odds)):
+        against = _against(predicted[k], constant, slope, usual)
+        if predicted[k] < poor:
+            against += _POOR_COST + slope * (poor - predicted[k])
+        scores[k] = odds[k] / (odds[k] + np.exp(np.float32(min(60.0, against))))
     return scores
 
 
 @kernel
-def first_page(
-    items: Nums, scores: Floats, predicted: Floats, allowed: Bools, floor: float, wanted: int
-) -> tuple[Longs, Floats]:
-    """The places and final scores of the best finalists. An empty `allowed` allows all."""
-    places, best = np.empty(wanted + 1, np.int64), np.empty(wanted + 1, np.float32)
-    size = 0
-    for k in range(len(scores)):
-        if predicted[k] < floor or (len(allowed) and not allowed[items[k]]):
-            continue
-        value, rank = scores[k] + np.float32(FINALIST), size
-        while rank and (value > best[rank - 1] or (value == best[rank - 1] and items[k] < items[places[rank - 1]])):
-            places[rank], best[rank] = places[rank - 1], best[rank - 1]
-            rank -= 1
-        places[rank], best[rank] = k, value
-        size = min(size + 1, wanted)
-    return places[:size], best[:size]
+def taste_gains(predicted: Floats, others: Floats, constant: float, slope: float, usual: float, poor: float) -> Floats:
+    """The log odds that each prediction adds, over the mean of `others`. It adds none unless it is at least `usual`."""
+    typical, gains = 0.0, np.zeros(len(predicted), np.float32)
+    for other in others:
+        typical += other / len(others)
+    for k in range(len(predicted)):
+        if predicted[k] >= usual:
+            gains[k] = _against(typical, constant, slope, usual) - _against(predicted[k], constant, slope, usual)
+    return gains
 
 
 @kernel
-def explain(
-    places: Longs,
-    items: Nums,
-    listed: int,
-    x: Floats,
-    sources: Nums,
-    habits: Floats,
-    usual: float,
-    finalists: int,
-    by_level: Floats,
-    network: Floats,
-    enjoyment: Floats,
-    category_starts: Longs,
-    category_nums: Nums,
-    level: int,
-    progression: bool,
-    low: float,
-    high: float,
-) -> tuple[Nums, Floats, NDArray[np.int8], Nums]:
-    """`(item, clipped prediction, reason, about)` for the candidates at `places`.
+def best_of(
+    items: Nums, scores: Floats, predicted: Floats, floor: float, allowed: Bools, excluded: Nums, wanted: int
+) -> Longs:
+    """The places of the highest scores among those that pass, the lower item number first in a tie.
 
-    The reason is the group of features without which the item would fall furthest, were they the shortlist's average,
-    among those whose words are true of it. What its predicted rating adds is split in two: the part that it would have
-    at any level is taste, and the rest is the user's level.
+    An empty `allowed` allows all.
     """
-    typical = np.zeros(FEATURES, np.float32)
-    for feature in range(FEATURES):
-        total = np.float32(0)
-        for k in range(listed):
-            total += x[feature, k]
-        typical[feature] = total / max(listed, 1)
-    levels, typical_rating, typical_overall = by_level.shape[1], 0.0, 0.0
-    for k in range(finalists):
-        typical_rating += by_level[k, level - 1] / finalists
-        for other in range(levels):
-            typical_overall += by_level[k, other] / (finalists * levels)
-    by_feature = np.empty((FEATURES + 2, HIDDEN + 1), np.float32)
-    for unit in range(HIDDEN + 1):
-        for feature in range(FEATURES + 2):
-            by_feature[feature, unit] = network[unit, feature]
-
-    page, clipped = np.empty(len(places), np.int32), np.empty(len(places), np.float32)
-    reason, about = np.empty(len(places), np.int8), np.empty(len(places), np.int32)
-    drive, part = np.empty(HIDDEN, np.float32), np.empty((_CAUSES + 1, HIDDEN), np.float32)
-    gain = np.empty(_CAUSES + 1, np.float32)
-    for row in range(len(places)):
-        k = places[row]
-        for cause in range(_CAUSES + 1):
-            gain[cause] = 0
-            for unit in range(HIDDEN):
-                part[cause, unit] = 0
-        for unit in range(HIDDEN):
-            drive[unit] = by_feature[BIAS, unit]
-        for feature in range(FEATURES):
-            cause, value, excess = _CAUSE_OF[feature], x[feature, k], x[feature, k] - typical[feature]
-            gain[cause] += by_feature[feature, LINEAR] * excess
-            for unit in range(HIDDEN):
-                drive[unit] += by_feature[feature, unit] * value
-                part[cause, unit] += by_feature[feature, unit] * excess
-        for cause in range(_CAUSES):
-            total = np.float32(0)
-            for unit in range(HIDDEN):
-                # max(0, a) is (a + |a|) / 2, which vectorises.
-                change = part[cause, unit] + abs(drive[unit]) - abs(drive[unit] - part[cause, unit])
-                total += by_feature[OUT, unit] * change
-            gain[cause] += total / 2
-        predicted, at_any_level = by_level[k, level - 1], typical_rating - typical_overall
-        for other in range(levels):
-            at_any_level += by_level[k, other] / levels
-        against = _against(at_any_level, usual, enjoyment)
-        liking = np.log(_against(typical_rating, usual, enjoyment) / against)
-        gain[_LEVEL] = np.log(against / _against(predicted, usual, enjoyment))
-        gain[_TASTE if x[f.USER_RATINGS, k] > 0 else _WELL_RATED] += liking
-
-        category, habit = -1, np.float32(0)
-        for entry in range(category_starts[items[k]], category_starts[items[k] + 1]):
-            if habits[category_nums[entry], 0] > habit:
-                category, habit = category_nums[entry], habits[category_nums[entry], 0]
-        true = (
-            sources[k] >= 0,
-            category >= 0,
-            x[f.HEAT_WEEKS, k] > max(typical[f.HEAT_WEEKS], 0),
-            x[f.AGE, k] < min(typical[f.AGE], _NEW) and x[f.COUNT, k] > 0,
-            x[f.COUNT, k] > typical[f.COUNT],
-            progression and predicted > typical_rating,
-            x[f.USER_RATINGS, k] > 0 and predicted > typical_rating,
-            x[f.QUALITY, k] > max(typical[f.QUALITY], 0),
-            x[f.NAME, k] > max(typical[f.NAME], _TELLING_NAME),
-        )
-        # A link or a category is a cause even where the shortlist has stronger ones, since most items have neither.
-        best, most = _RATED if true[_RATED] else _CATEGORY if true[_CATEGORY] else _UNTRIED, np.float32(0)
-        for cause in range(_CAUSES):
-            if true[cause] and gain[cause] > most:
-                best, most = cause, gain[cause]
-        page[row], clipped[row], reason[row] = items[k], min(max(predicted, low), high), best
-        about[row] = sources[k] if best == _RATED else category if best == _CATEGORY else level
-    return page, clipped, reason, about
+    places, size = np.empty(wanted + 1, np.int64), 0
+    for k in range(len(scores)):
+        if predicted[k] >= floor and (not len(allowed) or allowed[items[k]]) and not among(items[k], excluded):
+            rank = size
+            while rank and (
+                scores[k] > scores[places[rank - 1]]
+                or (scores[k] == scores[places[rank - 1]] and items[k] < items[places[rank - 1]])
+            ):
+                places[rank] = places[rank - 1]
+                rank -= 1
+            places[rank] = k
+            size = min(size + 1, wanted)
+    return places[:size]

@@ -3,11 +3,19 @@
 import numpy as np
 
 from aftertaste.model.kernels.arrays import Floats, Nums
-from aftertaste.model.kernels.jit import kernel
+from aftertaste.model.kernels.jit import kernel, step
 
 _GRADES = 256
 # Dropping this many bits of a float leaves 16 grades to an octave.
 _FINE_BITS = 19
+
+
+@step
+def among(item: int, items: Nums) -> bool:
+    found = False
+    for k in range(len(items)):
+        found |= items[k] == item
+    return found
 
 
 @kernel

@@ -13,6 +13,9 @@ from aftertaste.model.ranking.evidence import Evidence
 from aftertaste.model.ranking.paging import entries
 from aftertaste.model.ranking.reasons import Reason
 
+# With fewer ratings, being a neighbour is chance.
+_FEWEST = 3
+
 
 @dataclass(frozen=True)
 class Likeness:
@@ -26,15 +29,18 @@ class Likeness:
         """The item's neighbours, and their likeness above `LINKED`."""
         items, strength, _ = self.evidence.neighbours.of(self.item)
         # Neighbours lean toward popular items, which suits recommending. Likeness damps both sides equally.
-        strength = strength * (self.evidence.profiles[items, trends.COUNT] + 3) ** -0.35
+        counts = self.evidence.profiles[items, trends.COUNT]
+        items, strength = items[counts >= _FEWEST], (strength * counts * (counts + 3) ** -1.35)[counts >= _FEWEST]
         return items, 0.6 * self.LINKED * strength / strength.max(initial=1e-30) + 0.4 * self.of_others(items)
 
     def of_others(self, items: Nums) -> Floats:
-        """Up to `LINKED`, by shared categories and then by taste factors."""
+        """Up to `LINKED`, by shared categories and then by taste factors, and less for the barely rated."""
         starts = self.model.categories.starts
         sizes = (starts[items + 1] - starts[items]) * (starts[self.item + 1] - starts[self.item])
         overlap = np.bincount(self._shared(items)[0], minlength=len(items)) / np.sqrt(np.maximum(sizes, 1))
-        return np.asarray(self.LINKED * (0.7 * overlap + 0.3 * np.clip(self._cosine(items), 0, 1)), np.float32)
+        counts = self.evidence.profiles[np.minimum(items, self.evidence.log.items), trends.COUNT]
+        likeness = (0.7 * overlap + 0.3 * np.clip(self._cosine(items), 0, 1)) * (counts + 0.1) / (counts + _FEWEST)
+        return np.asarray(self.LINKED * likeness, np.float32)
 
     def reasons(self, items: Nums) -> tuple[NDArray[np.int8], Nums]:
         reason = np.where(self._cosine(items) > 0, Reason.SAME_TASTE, Reason.UNTRIED).astype(np.int8)

@@ -9,9 +9,9 @@ from aftertaste.model.data.tags import Tags
 from aftertaste.model.kernels.arrays import Floats, Longs, Nums
 from aftertaste.model.kernels.jit import kernel
 from aftertaste.model.kernels.simd import prefetch
-from aftertaste.model.ranking.shortlist import SEEDS, recency
+from aftertaste.model.ranking.choices import aversion, count_back, recency
 
-_WIDTH = 8
+_WIDTH, _REMEMBERED = 8, 100
 _VOCABULARY = 32_767
 
 
@@ -38,28 +38,31 @@ def find_words(tags: Tags | None, counts: Longs) -> Words:
 
 
 @kernel
-def name_matches(items: Nums, rated: Nums, of_item: NDArray[np.uint16], rarity: Floats) -> Floats:
-    """For each item, the sum over its words of their share of the user's latest choices, times their rarity."""
+def name_matches(
+    items: Nums, chosen: Nums, weight: Floats, liking: Floats, time: Longs, of_item: NDArray[np.uint16], rarity: Floats
+) -> Floats:
+    """[2, items]: the sum over each one's words of their rarity times their share of choices, lately and overall."""
     unknown = len(of_item) - 1
     for item in items:
         prefetch(of_item, min(item, unknown) * _WIDTH)
-    weight, total = np.zeros(len(rarity), np.float32), 1e-9
-    for back in range(min(SEEDS, len(rated))):
-        item = rated[len(rated) - 1 - back]
-        short, long = recency(back)
-        total += long + short / 2
-        for word in of_item[item if 0 <= item < unknown else unknown]:
-            weight[word] += (long + short / 2) * rarity[word]
-    matches = np.zeros(len(items), np.float32)
+    backs = np.empty(min(_REMEMBERED, len(chosen)), np.float32)
+    count_back(weight, time, 0, len(chosen), backs)
+    place, shares = np.zeros(len(rarity), np.uint16), np.zeros((2 + len(backs) * _WIDTH, 2), np.float32)
+    lately, overall, size = 1e-9, 1e-9, 1
+    for k in range(len(backs)):
+        row = len(chosen) - 1 - k
+        short, long = recency(backs[k])
+        lately, overall = lately + (long + short) * weight[row], overall + weight[row]
+        kept = weight[row] * (1 - aversion(liking[row]))
+        for word in of_item[chosen[row] if 0 <= chosen[row] < unknown else unknown]:
+            if not place[word]:
+                place[word], size = size, size + 1
+            shares[place[word], 0] += (long + short) * kept * rarity[word]
+            shares[place[word], 1] += kept * rarity[word]
+    matches = np.zeros((2, len(items)), np.float32)
     for k in range(len(items)):
         for column in range(_WIDTH):
-            matches[k] += weight[of_item[min(items[k], unknown), column]] * np.float32(1 / total)
+            found = place[of_item[min(items[k], unknown), column]]
+            matches[0, k] += shares[found, 0] * np.float32(1 / lately)
+            matches[1, k] += shares[found, 1] * np.float32(1 / overall)
     return matches
-
-
-def namesake(words: Words, item: int, rated: Nums) -> int:
-    """The latest of the rated items that share the rarest words with this one."""
-    seeds = rated[-SEEDS:][::-1]
-    theirs = words.of_item[np.clip(seeds, -1, len(words.of_item) - 1)]
-    shared = (theirs[:, :, None] == words.of_item[item]).any(axis=2)
-    return int(seeds[np.argmax((words.rarity[theirs] * shared).sum(axis=1))])

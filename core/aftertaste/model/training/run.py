@@ -82,7 +82,7 @@ def train(
     report = progress or (lambda stage, done: None)
     job = Job(believed.rated, categories, _tags(categories, names, settings), scale, settings, scatter, report)
     start = _warm_start(previous, job)
-    baseline, ranker = (previous.baseline, previous.ranker) if previous and start else (_UNTUNED, None)
+    baseline, ranker = previous.baseline if previous and start else _UNTUNED, previous.ranker if previous else None
     past, held = hold_out_latest(job.timelines)
     split, flat_mse, validation, held_out = None, 0.0, None, None
     # BLAS's own threads would fight the pool's, and make sums depend on their number.
@@ -107,9 +107,10 @@ def train(
             model = _with_totals(model, timelines.rated)
         report("fitting the ranking", 0.9)
         ranker = fit_ranker(
-            timelines.rated,
+            timelines,
             categories,
-            paths.level[~np.isnan(timelines.rating)],
+            scale,
+            paths.level,
             settings.levels,
             held_out,
             ranker,
