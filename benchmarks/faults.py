@@ -1,8 +1,14 @@
-"""Reads and writes through faults, on a Postgres server of its own: python benchmarks/faults.py [--small]
+"""Bad days, on a Postgres server of its own: python benchmarks/faults.py [serving] [writes] [bodies] [--small]
 
-Two workers start before their database does. Then, while clients keep reading and writing, a trainer is killed half-way
-through storing its model, a worker is killed, Postgres is stopped without warning and started again, and the live model
-is swapped 20 times. Last, 50,000 different users are read. It exits with 1 if a promise was broken.
+serving: two workers start before their database does. Then, while clients keep reading and writing, a trainer is killed
+half-way through storing its model, a worker is killed, Postgres is stopped without warning and started again, and the
+live model is swapped 20 times. Last, 50,000 different users are read.
+
+writes: posts, events, deletes, merges, erasures, imports, undos and runs go on at once, while Postgres is killed.
+
+bodies: each route gets its largest bodies, valid and not, with the worker's data capped at 1 GB. It needs Linux.
+
+It exits with 1 if a promise was broken.
 """
 
 import argparse
@@ -19,6 +25,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+import fault_bodies
+import fault_writes
 import httpx
 import psutil
 import psycopg
@@ -239,16 +247,24 @@ def run(postgres: Postgres, community, folder: Path) -> list[tuple[str, bool]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parts = {"serving": run, "writes": fault_writes.run, "bodies": fault_bodies.run}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", choices=parts, help="all by default")
     parser.add_argument("--small", action="store_true", help="2,000 users in place of 50,000")
-    users = 2_000 if parser.parse_args().small else 50_000
+    arguments, findings = parser.parse_args(), []
+    users = 2_000 if arguments.small else 50_000
     community = simulate(users=users, items=users // 2, ratings=users * 20)
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as cluster:
-        postgres = Postgres(Path(cluster))
-        try:
-            findings = run(postgres, community, Path(folder))
-        finally:
-            postgres.crash(check=False)
+    for part in arguments.parts or parts:
+        with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as cluster:
+            postgres = Postgres(Path(cluster))
+            try:
+                findings += parts[part](postgres, community, Path(folder))
+            except Exception:
+                if (log := Path(folder, "serve.log")).exists():
+                    print(*[line for line in log.read_text().splitlines() if '"info"' not in line][-3:], sep="\n")
+                raise
+            finally:
+                postgres.crash(check=False)
     print("", *(f"{'ok    ' if kept else 'FAILED'} {finding}" for finding, kept in findings), sep="\n")
     sys.exit(not all(kept for _, kept in findings))
 
