@@ -1,7 +1,9 @@
 """Running the application under uvicorn, in one process or several. The parent of several imports nothing heavy."""
 
+import ctypes
 import gc
 import os
+import platform
 import signal
 import socket
 import sys
@@ -22,6 +24,7 @@ lazy from aftertaste_service.app import create_app
 _GRACE_SECONDS = 20
 # Longer than load balancers keep an idle connection, so that they never reuse one that is being closed.
 _KEEP_ALIVE_SECONDS = 75
+_M_ARENA_MAX = -8
 
 
 def check_address(host: str, port: int) -> int:
@@ -93,4 +96,12 @@ def _create(settings: Config, demo: bool, shared_folder: Path | None, when_ready
         gc.freeze()
         when_ready()
 
+    _reuse_freed_memory()
     return create_app(settings, demo, shared_folder, ready)
+
+
+def _reuse_freed_memory() -> None:
+    """glibc keeps what is freed apart for each thread, and polars its address space, so large bodies would add up."""
+    os.environ["_RJEM_MALLOC_CONF"] = "retain:false,muzzy_decay_ms:0"
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

@@ -1,5 +1,6 @@
 """A database that is locked, stalled, pooled or of the wrong kind."""
 
+import multiprocessing
 import os
 import socket
 import sqlite3
@@ -17,6 +18,7 @@ from aftertaste.store.database import Database, driver
 from aftertaste.store.errors import DatabaseUnavailable
 from aftertaste.store.state import read_state, totals
 from aftertaste_service import server
+from aftertaste_service.routes import upload
 from tests.deployment.processes import AFTERTASTE, program
 from tests.service.deployment import free_port, site_on, until
 from tests.service.relay import Relay
@@ -133,6 +135,19 @@ def test_two_workers_share_a_pooler(pooled_url):
             writer.rate(("ann", f"b{n}", 4))
             assert len(reader.get("users", "ann", "ratings", limit=20)["ratings"]) == n + 1
         assert totals(first.store).ratings == 12
+
+
+def test_a_large_upload_is_imported_in_a_process_that_can_die_alone(empty, monkeypatch):
+    monkeypatch.setattr(upload, "_LARGE_BYTES", 0)
+    content = b"user,item,rating,time\nann,b1,4,2024-03-01\n"
+    with ThreadPoolExecutor(1) as pool:
+        doomed = pool.submit(empty.client.post, "/imports", content=content)
+        [child] = until(lambda: set(multiprocessing.active_children()))
+        child.kill()
+        assert doomed.result().status_code == 503
+    if empty.store.postgres:  # once is enough
+        assert empty.client.post("/imports", content=content).json()["imported"] == 1
+        assert empty.listed("items") == ["b1"]
 
 
 def test_on_windows_the_event_loop_is_one_that_can_watch_a_socket(monkeypatch):

@@ -56,6 +56,14 @@ def test_a_bad_row_is_named_wherever_it_is():
         assert refusal.value.errors[0]["field"] == f"body.ratings[{place}].rating"
 
 
+def test_valid_rows_are_refused_once_they_hold_too_many_values(monkeypatch):
+    monkeypatch.setattr(limits, "BODY_VALUES", 1_000)
+    row = {"item": "b1", "categories": list("abcdefgh")}
+    assert len(parsing.parse(json.dumps({"items": [row] * 80}).encode(), ItemBatch).items) == 80
+    with pytest.raises(Problem, match=r"413.*in parts"):
+        parsing.parse(json.dumps({"items": [row] * 100}).encode(), ItemBatch)
+
+
 def test_the_longest_review_and_the_longest_filters_are_taken():
     row = {"user": "ann", "item": "b1", "rating": 4, "review": "🍺" * limits.REVIEW}
     assert parsing.parse(json.dumps({"ratings": [row] * 2}).encode(), NewRatings).ratings[1].review == row["review"]

@@ -25,7 +25,7 @@ class Arrivals:
 
     @classmethod
     def since(cls, timelines: Timelines, trained_at: int, last_day: int, seen: Longs) -> Arrivals:
-        """`seen` is how many rows each member had then, and `last_day` the start of the day of the latest.
+        """`seen` is how many ratings each member had then, and `last_day` the start of the day of the latest.
 
         Nothing records when a rating arrived. One that is backdated into a member's history cannot be told from those
         around it, so it is not taken for new.
@@ -37,7 +37,7 @@ class Arrivals:
         new = np.union1d(rows, np.flatnonzero(timelines.time > trained_at))
         latest = np.minimum(seen // _ONE_IN, _MOST_LATEST)
         old = _runs(first_new - latest, latest)
-        new, old = (part[~np.isnan(timelines.rating[part])] for part in (new, old[timelines.time[old] <= trained_at]))
+        old = old[timelines.time[old] <= trained_at]
         draw = np.random.default_rng(0).choice
         return cls(timelines, len(new), *(draw(part, min(len(part), _MOST_SCORED), False) for part in (new, old)))
 

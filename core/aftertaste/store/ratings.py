@@ -43,7 +43,7 @@ class Rating:
     item: str
     rating: float
     time: int
-    aspects: Mapping[str, float] | None = None
+    aspects: dict[str, float] | None = None
     review: str | None = None
     helpful: int | None = None
     votes: int | None = None
@@ -152,7 +152,7 @@ def _check_scale(ratings: Sequence[Rating], scale: Scale | None) -> None:
 
 
 def _fields(rating: Rating) -> _Fields:
-    details = (dict(rating.aspects) if rating.aspects else None, rating.review, rating.helpful, rating.votes)
+    details = (rating.aspects or None, rating.review, rating.helpful, rating.votes)
     return _present(rating.rating, *details)
 
 

@@ -1,12 +1,15 @@
 """Writing a request's rows, of which there may be tens of thousands, while the writers' lock is held."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import JSON, Connection, Table, Text, cast, column, func, literal, select
+from sqlalchemy import JSON, Connection, Table, Text, bindparam, cast, column, func, select
 
 from aftertaste.store.database import upsert
+
+_CHARACTERS_AT_ONCE = 2**20
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def as_table(
@@ -32,9 +35,22 @@ def put_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, A
     else:
         insert = insert.on_conflict_do_nothing()
     if connection.dialect.name == "postgresql":
-        # One statement, since the driver would otherwise send one for each row.
-        sent = func.json_to_recordset(cast(literal(json.dumps(rows, ensure_ascii=False), Text), JSON))
+        # Many to a statement, since the driver would otherwise send one for each row.
+        sent = func.json_to_recordset(cast(bindparam("rows", type_=Text), JSON))
         typed = sent.table_valued(*(column(name, table.c[name].type) for name in names)).render_derived(with_types=True)
-        connection.execute(insert.from_select(names, select(typed)))
+        statement = insert.from_select(names, select(typed))
+        for part in _as_json(rows):
+            connection.execute(statement, {"rows": part})
     else:
         connection.execute(insert, rows)
+
+
+def _as_json(rows: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    """In parts: a statement is copied several times on its way, and a connection keeps its largest buffer for good."""
+    part: list[str] = []
+    size = 0
+    for count, row in enumerate(rows, 1):
+        part.append(text := _encode(row))
+        if (size := size + len(text)) > _CHARACTERS_AT_ONCE or count == len(rows):
+            yield f"[{','.join(part)}]"
+            part, size = [], 0

@@ -9,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from aftertaste_service.http.parsing import parse
-from aftertaste_service.http.problems import Problem
+from aftertaste_service.http.problems import Problem, out_of_memory
 
 _SMALL_BYTES = 16_384
 
@@ -51,7 +51,10 @@ class BoundedRequest(Request):
         body = await self.body()
         if len(body) < _SMALL_BYTES:
             return parse(body, self._model)
-        return await run_in_threadpool(parse, body, self._model)
+        try:
+            return await run_in_threadpool(parse, body, self._model)
+        except MemoryError:  # which FastAPI would blame on the body
+            raise out_of_memory() from None
 
     def _too_large(self) -> Problem:
         return Problem(413, f"A body may be {self._limit // 2**20} MB at most. Send it in parts.")

@@ -3,6 +3,7 @@
 BODY_BYTES = 32 * 2**20
 NESTING = 16
 BATCH = 50_000  # ratings or items in one body
+BODY_VALUES = 2_000_000  # each takes 60 bytes or more once parsed, however short it was
 VALUES = 60_000  # in one row of a batch, or in the rest of a body
 PAIRS = 10_000  # predictions in one body
 LIST = 10_000  # ids in one filter

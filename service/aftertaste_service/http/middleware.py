@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from aftertaste_service.http.logs import RequestLog
 from aftertaste_service.http.metrics import Metrics
-from aftertaste_service.http.problems import Problem
+from aftertaste_service.http.problems import Problem, out_of_memory
 
 log = logging.getLogger(__name__)
 
@@ -48,10 +48,12 @@ class Observe:
 
         try:
             await self._app(scope, receive, stamp)
-        except Exception:
+        except Exception as error:
             log.exception("A request failed.", extra={"request_id": request_id})
             if not status:
                 problem = Problem(500, f"This is a fault in Aftertaste. The log has it under {request_id}.")
+                if isinstance(error, MemoryError):
+                    problem = out_of_memory()
                 await problem.response()(scope, receive, stamp)
         seconds = perf_counter() - started
         method = scope["method"] if scope["method"] in _METHODS else "other"

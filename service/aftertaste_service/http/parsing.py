@@ -64,7 +64,9 @@ def _take_rows(body: bytes, model: type[BaseModel]) -> tuple[bytes, dict[str, _B
     kept: list[bytes] = []
     batches: dict[str, _Batch] = {}
     batch, unread, first_row, values, values_before = None, 0, 0, 0, 0
-    for mark, depth, after, place in _marks(body):
+    for count, (mark, depth, after, place) in enumerate(_marks(body)):
+        if count == limits.BODY_VALUES:
+            raise Problem(413, f"A body may hold {limits.BODY_VALUES:,} values at most. Send it in parts.")
         if (values := values + 1) > limits.VALUES:
             raise invalid(
                 "body", f"A batch may have {limits.BATCH:,} rows at most, and anything else {limits.VALUES:,} values."

@@ -78,6 +78,10 @@ def unavailable(detail: str) -> Problem:
     return Problem(503, detail, headers={"Retry-After": "2"})
 
 
+def out_of_memory() -> Problem:
+    return unavailable("The server is short of memory. Try again shortly, or send less at once.")
+
+
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """For a route's `responses`."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}}

@@ -13,7 +13,9 @@ from pydantic import Field
 
 from aftertaste.files.summary import Summary
 from aftertaste.model.data.scale import Scale
+from aftertaste.settings import Config
 from aftertaste.store.database import Database
+from aftertaste_service.http.apart import run_apart
 from aftertaste_service.http.inputs import Params, Text
 from aftertaste_service.http.problems import MEDIA_TYPE, Problem, unavailable
 from aftertaste_service.http.replies import example
@@ -25,6 +27,7 @@ lazy from aftertaste.files.parse.doubts import ColumnsError
 lazy from aftertaste.transfer.importing import import_files
 
 UPLOAD_BYTES = 8 * 2**30
+_LARGE_BYTES = 8 * 2**20  # from here, an import takes longer than a process does to start
 
 router = api_router("admin", "Ratings", body_limit=UPLOAD_BYTES)
 
@@ -111,12 +114,13 @@ async def import_file(
                 async for chunk in request.stream():
                     file.write(chunk)
             async with request.app.state.importing:
-                return await asyncio.to_thread(_import, visit.state.store, path, params, scale)
+                run = run_apart if path.stat().st_size > _LARGE_BYTES else asyncio.to_thread
+                return await run(_import, visit.state.settings, path, params, scale)
     except OSError, NoRoom:
         raise unavailable("The server has no room for the upload. Set its TMPDIR to a writable folder.") from None
 
 
-def _import(database: Database, path: Path, params: UploadParams, scale: Scale | None) -> Imported | Response:
+def _import(config: Config, path: Path, params: UploadParams, scale: Scale | None) -> Imported | Response:
     columns = parse_columns(params.columns)
     options = ImportOptions(
         columns=columns,
@@ -131,7 +135,8 @@ def _import(database: Database, path: Path, params: UploadParams, scale: Scale |
     ratings, items, events = (path if kind == params.kind else None for kind in ("ratings", "items", "events"))
     settings = params.model_dump(include={"overwrite", "dry_run", "name"})
     try:
-        summary = import_files(database, ratings, items, options, events=events, **settings)
+        with Database.of(config) as database:
+            summary = import_files(database, ratings, items, options, events=events, **settings)
     except FileError as error:
         problem = json.loads(bytes(Problem(422, restate(str(error), _as_parameter)).response().body))
         # So that a page can offer the columns to choose from.
