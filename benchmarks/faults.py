@@ -122,9 +122,8 @@ class Traffic:
 
 
 def workers(server) -> list[psutil.Process]:
-    return [
-        child for child in psutil.Process(server.process.pid).children() if "spawn_main" in " ".join(child.cmdline())
-    ]
+    children = psutil.Process(server.process.pid).children()
+    return [child for child in children if "spawn_main" in " ".join(child.as_dict(["cmdline"])["cmdline"] or ())]
 
 
 def memory(server) -> float:
@@ -196,8 +195,11 @@ def run(postgres: Postgres, community, folder: Path) -> list[tuple[str, bool]]:
 
             traffic.phase = "Worker killed"
             workers(server)[0].kill()
-            time.sleep(15)
-            findings.append((f"Workers after one was killed: {len(workers(server))}", len(workers(server)) == 2))
+            killed, log = time.monotonic(), folder / "serve.log"
+            while log.read_text().count("Application startup complete") < 3 and time.monotonic() < killed + 90:
+                time.sleep(0.2)
+            seconds = time.monotonic() - killed
+            findings.append((f"A killed worker's replacement was serving after {seconds:.0f} s", seconds < 90))
 
             traffic.phase = "Postgres restarted"
             postgres.crash()

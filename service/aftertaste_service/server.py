@@ -60,7 +60,8 @@ def serve(settings: Config, demo: bool = False, when_ready: Callable[[], None] =
             ws="none",
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=_GRACE_SECONDS,
-            timeout_worker_healthcheck=60,  # a worker that is starting on a busy machine is not hung
+            # A worker that is starting on a busy machine is not hung. One that dies in mid-check is replaced this late.
+            timeout_worker_healthcheck=30,
         )
 
 
