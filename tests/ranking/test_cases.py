@@ -49,6 +49,12 @@ def test_nothing_predicted_poor_leads_a_list():
     assert best not in ranker.recommend(model, user, NOW, Query(limit=3)).item
 
 
+def test_a_harsh_rater_is_led_by_something_good_and_not_by_the_least_bad_of_what_they_try():
+    ranker, model = fitted(timelines_of([np.arange(first, first + 8) for first in range(60)] * 4, 70))
+    model.ratings[:], model.ratings[[20, 45]] = 2.2, 3.6
+    assert ranker.recommend(model, model.infer_user(history_of(range(22, 40), [1, 2] * 9)), NOW).predicted[0] > 3
+
+
 def test_lapsed_members_get_what_suits_them_and_not_only_the_fashion():
     """People keep to a circle of items, and after each long break begin with whatever is in fashion."""
     random, rows = np.random.default_rng(0), []
@@ -99,17 +105,20 @@ def quiet_site():
 
 def reach(ranker, model, timelines, item):
     """The share of members whose top 10 has the item, whether a stranger's has, and whether it is first in trending."""
-    at = int(timelines.time.max()) + DAY
+    at = NOW
     tops = [ranker.recommend(model, model.infer_user(timelines.history(user)), at).item for user in range(200)]
     stranger = ranker.recommend(model, model.infer_user(History.empty()), at).item
     return np.mean([item in top for top in tops]), item in stranger, ranker.trending(model, at).item[0] == item
 
 
-@pytest.mark.parametrize("days", [0.2, 5])
-def test_a_burst_of_new_accounts_does_not_push_a_bad_item(quiet_site, days):
+@pytest.mark.parametrize(("days", "silence"), [(0.2, 0), (5, 400)])
+def test_a_burst_of_new_accounts_does_not_push_a_bad_item(quiet_site, days, silence):
     c, accounts = quiet_site, 200 + np.arange(200)
     bad = np.where(c.item_counts >= 3, c.timelines.item_sums / np.maximum(c.item_counts, 1), 9).argmin()
-    time, popular = c.timelines.time.max() - np.linspace(days * DAY, 0, 200).astype(int), np.argsort(-c.item_counts)
+    time, popular = (
+        c.timelines.time.max() + (silence * DAY + np.linspace(0, 1, 200) ** 2 * days * DAY).astype(int),
+        np.argsort(-c.item_counts),
+    )
     pushed = joined(c.timelines, (accounts, popular[0], 3.5, time), (accounts, popular[1], 3.5, time))
     pushed = joined(pushed, (accounts, bad, 5, time + 1000))
     snapshot = train(pushed, c.categories, c.scale).snapshot

@@ -58,7 +58,7 @@ def test_what_people_choose_at_a_level_leads_the_list_at_that_level():
     for asked in (1, 2):
         ranked = ranker.recommend(model, model.infer_user(History.empty()), NOW, Query(level=asked))
         assert set(ranked.item // 50) == {asked - 1}
-        assert Reason.LEVEL in ranked.reason
+        assert (Reason.LEVEL in ranked.reason) == (asked == 2)
 
 
 def test_a_community_that_follows_releases_gets_those_of_the_moment():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from aftertaste.model.data.ratings import Timelines
-from aftertaste.model.data.trust import account_weights, rating_weights, trusted
+from aftertaste.model.data.trust import account_weights, in_bursts, rating_weights, thinned
 from aftertaste.values import DAY
 from tests.ranking.planted import START, joined
 
@@ -28,7 +28,10 @@ def test_a_burst_of_new_accounts_counts_for_a_few_and_changes_no_earlier_weight(
     before = site(200, 50, 1000)
     after = with_more(before, 200 + np.arange(200), days)
     assert account_weights(after)[200:].sum() < 6
-    assert trusted(after)[len(before) :].sum() == np.ceil(rating_weights(after)[len(before) :].sum())
+    assert thinned(after, rating_weights(after))[len(before) :].sum() == np.ceil(
+        rating_weights(after)[len(before) :].sum()
+    )
+    assert np.array_equal(in_bursts(after, rating_weights(after)), after.user >= 200)
     assert (account_weights(after)[:200] == 1).all()
     assert np.array_equal(rating_weights(after)[: len(before)], rating_weights(before))
 

@@ -142,7 +142,7 @@ def test_pages_add_up_to_the_whole_list(shared, route):
     assert pages(shared, *route, limit=23) == shared.listed(*route, limit=1000)
 
 
-def test_pages_of_equal_scores_have_no_repeat_or_gap_or_else_expire(site):
+def test_pages_of_equal_scores_have_no_repeat_or_gap_or_else_expire(site, community):
     twins = [f"twin-{n}" for n in range(35)]
     site.client.post("/items", json={"items": [{"item": item, "categories": ["Twins"]} for item in twins]})
     assert len({row["score"] for row in everything(site, category="Twins")}) == 1
@@ -153,7 +153,7 @@ def test_pages_of_equal_scores_have_no_repeat_or_gap_or_else_expire(site):
     site.client.put("/items/unrelated", json={"name": "Added between two pages"})
     assert site.listed("users", USER, "recommendations", category="Twins", cursor=cursor) == whole[10:20]
 
-    site.rate(*((f"fan-{n}", whole[-1], 5) for n in range(50)))
+    site.rate(*((user, whole[-1], 5) for user in community.user_ids[-50:]))
     site.train()
     assert site.listed("users", USER, "recommendations", category="Twins")[0] == whole[-1]
     reply = site.client.get(f"/users/{USER}/recommendations", params={"category": "Twins", "cursor": cursor})

@@ -133,10 +133,11 @@ def _ranker(stored: Mapping[str, Any]) -> Ranker:
     (origin, mean, deviation), items = old["constants"].tolist(), len(old["profiles"]) - 1
     log = trends.Log.of(old["log_item"], (int(origin) + old["log_second"].astype(np.int64)) * SECOND, items)
     profiles = np.zeros((items + 1, evidence.LEVELS + stored["settings.levels"]), np.float32)
-    profiles[:, : trends.COLUMNS] = log.present()
+    profiles[:, : trends.COLUMNS] = log.table()
     profiles[:, [evidence.QUALITY, evidence.MAINSTREAM]] = old["profiles"][:, -2:]
     found = evidence.Evidence(
         log,
+        log.chart(len(log.item), sampled=False),
         Neighbours(*(old[f"neighbour_{name}"] for name in ("starts", "item", "strength", "unit"))),
         Words(old["word_of_item"], old["word_rarity"]),
         profiles,

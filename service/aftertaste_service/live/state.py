@@ -4,12 +4,15 @@ import asyncio
 import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from aftertaste.errors import AftertasteError
+from aftertaste.model.data.events import Events, Kind
 from aftertaste.model.data.ratings import History
+from aftertaste.model.ranking.query import Query
 from aftertaste.queries.catalogue import Catalogue
 from aftertaste.queries.engine import Engine, Release
 from aftertaste.queries.filters import Filters
@@ -194,6 +197,8 @@ def _warm_up(engine: Engine) -> None:
     for user in (model.infer_user(history.as_of()), model.infer_user(History.empty())):
         recommend(engine, user, at, 10, Filters())
         predict(engine, user, items, at)
-    # Filters and moments in the past have kernels of their own.
+    # Events, new items, filters and moments in the past have kernels of their own.
+    all_new, viewed = np.zeros((1, 2), np.int64), Events.of(items, np.full(len(items), Kind.VIEWED), history.time)
+    replace(engine.ranker, arrivals=all_new).recommend(model, user, at, Query(events=viewed))
     earlier = (engine.ranker.latest(at) or at) - DAY
     recommend(engine, user, earlier, 10, Filters(candidates=engine.catalogue.ids[:3]))

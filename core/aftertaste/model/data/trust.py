@@ -18,8 +18,8 @@ from aftertaste.model.kernels.jit import kernel
 from aftertaste.values import DAY
 
 # These are policy, not fitted: what an account must invest to count in full, and how unusual a crowd must be.
-_MONTH, _YEAR, _RATINGS = 30, 365, 5
-_FEW, _MARGIN = 3.0, 3.0
+_WEEK, _MONTH, _YEAR, _RATINGS = 7, 30, 365, 5
+_FEW, _MARGIN, _CLEAR_CROWD = 3.0, 3.0, 0.25
 
 
 def day_of(time: Longs) -> Longs:
@@ -47,18 +47,28 @@ def rating_weights(timelines: Timelines) -> Floats:
     return _weigh(starts, taken(by_day, rows), day, established, (ratings - settled) / np.maximum(settled, 1e-9))
 
 
-def trusted(timelines: Timelines) -> Bools:
-    """A sample of the ratings in which each item keeps as many as its ratings weigh at every date, rounded up."""
-    weights = rating_weights(timelines)
+def in_bursts(timelines: Timelines, weights: Floats) -> Bools:
+    """With hindsight: every row of the accounts, still new, that were in a clear crowd or just ahead of one."""
+    crowded, flagged = weights < _CLEAR_CROWD, np.zeros(timelines.users, np.bool_)
+    if crowded.any():
+        new = np.flatnonzero(~_established(timelines)[timelines.starts[timelines.user + 1] - 1])
+        keys = (timelines.item.astype(np.int64) << 32) + day_of(timelines.time)
+        crowds = np.append(np.unique(keys[crowded]), 2**62)
+        flagged[timelines.user[new[crowds[np.searchsorted(crowds, keys[new])] - keys[new] <= _WEEK]]] = True
+    return flagged[timelines.user]
+
+
+def thinned(timelines: Timelines, weights: Floats) -> Bools:
+    """A sample of the rows in which each item keeps, at every date, the sum of its weights, rounded up."""
     doubted = np.flatnonzero(weights < 1)
     doubted = doubted[np.lexsort((timelines.time[doubted], timelines.item[doubted]))]
     keep = np.ones(len(timelines), np.bool_)
-    keep[doubted] = _thinned(timelines.item[doubted], weights[doubted])
+    keep[doubted] = _thin(timelines.item[doubted], weights[doubted])
     return keep
 
 
 @kernel
-def _thinned(item: Nums, weights: Floats) -> Bools:
+def _thin(item: Nums, weights: Floats) -> Bools:
     keep, owed = np.empty(len(item), np.bool_), 0.0
     for row in range(len(item)):
         owed = weights[row] + (owed if row and item[row] == item[row - 1] else 0.0)

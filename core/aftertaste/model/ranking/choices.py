@@ -54,8 +54,8 @@ def read_history(history: History, norms: Norms) -> tuple[Choices, float]:
 
 def with_events(choices: Choices, events: Events, kind_weights: Floats) -> Choices:
     """An item counts once: by its rating, or else by its strongest kind of event."""
-    rows = np.flatnonzero((events.kind != Kind.SHOWN) & ~np.isin(events.item, choices.item))[::-1]
-    if not len(rows):
+    rows = np.flatnonzero(events.kind != Kind.SHOWN)[::-1]
+    if not len(rows) or not len(rows := rows[~np.isin(events.item[rows], choices.item)]):
         return choices
     rows = rows[np.argsort(-events.kind[rows], kind="stable")]
     rows = rows[np.sort(np.unique(events.item[rows], return_index=True)[1])]

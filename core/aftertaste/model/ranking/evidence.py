@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from aftertaste.model.ranking import trends
 from aftertaste.model.ranking.choices import Norms
 from aftertaste.model.ranking.neighbours import Neighbours, find_neighbours
 from aftertaste.model.ranking.selection import largest
-from aftertaste.model.ranking.trends import Chart, Log
+from aftertaste.model.ranking.trends import Chart, Log, Trends
 from aftertaste.model.ranking.words import Words
 
 # An item's profile is its latest trends, then these columns: one row holds all that a list reads about it.
@@ -28,20 +27,19 @@ _FAVOURITES = 96
 @dataclass(frozen=True)
 class Evidence:
     log: Log
+    chart: Chart  # of the present
     neighbours: Neighbours
     words: Words
     profiles: Floats  # [items + 1, LEVELS + levels]; the last row stands for items newer than the snapshot
     favourites: Nums  # [levels, _FAVOURITES]: the best rated at each level, padded with -1
     norms: Norms
 
-    @cached_property
-    def chart(self) -> Chart:
-        return self.log.chart(len(self.log.item), sampled=False)
-
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {
             "log_item": self.log.item,
             "log_day": self.log.day,
+            "chart_item": self.chart.item,
+            "chart_heat": self.chart.heat,
             **{f"neighbour_{name}": array for name, array in self.neighbours._asdict().items()},
             **{f"word_{name}": array for name, array in self.words._asdict().items()},
             "profiles": self.profiles,
@@ -53,6 +51,7 @@ class Evidence:
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Evidence:
         return cls(
             Log(arrays["log_item"], arrays["log_day"], len(arrays["profiles"]) - 1),
+            Chart(arrays["chart_item"], arrays["chart_heat"]),
             Neighbours(*(arrays[f"neighbour_{name}"] for name in Neighbours._fields)),
             Words(*(arrays[f"word_{name}"] for name in Words._fields)),
             arrays["profiles"],
@@ -66,7 +65,7 @@ def gather(
     level: Levels,
     levels: int,
     categories: Categories,
-    log: Log,
+    trend: Trends,
     words: Words,
     norms: Norms,
     threads: int | None = None,
@@ -80,7 +79,7 @@ def gather(
     total, share = chosen.sum(axis=0), (chosen.sum(axis=1, keepdims=True) + 1) / (len(timelines) + levels)
 
     profiles = np.empty((items + 1, LEVELS + levels), np.float32)
-    profiles[:, : trends.COLUMNS] = log.present()
+    profiles[:, : trends.COLUMNS] = trend.table
     profiles[:, QUALITY] = excess.sum(axis=0) / (rated.sum(axis=0) + 4)
     profiles[:, MAINSTREAM] = _mainstream(categories, total)
     profiles[:, STAGE] = (stage.sum(axis=0) + 3 * stage.sum() / max(len(timelines), 1)) / (total + 3)
@@ -90,7 +89,7 @@ def gather(
     for row, merit in zip(favourites, (excess + 5 * profiles[:, QUALITY]) / (rated + 20), strict=True):
         best = largest(merit.astype(np.float32), _FAVOURITES)
         row[: len(best)] = best
-    return Evidence(log, find_neighbours(timelines, threads), words, profiles, favourites, norms)
+    return Evidence(trend.log, trend.chart, find_neighbours(timelines, threads), words, profiles, favourites, norms)
 
 
 def _mainstream(categories: Categories, counts: Doubles) -> Doubles:

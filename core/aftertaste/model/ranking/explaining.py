@@ -9,18 +9,20 @@ from numpy.typing import NDArray
 
 from aftertaste.model.kernels.arrays import Floats, Longs, Nums
 from aftertaste.model.kernels.jit import kernel, step
+from aftertaste.model.kernels.simd import load, store, total
 from aftertaste.model.ranking import features as f
 from aftertaste.model.ranking import habits as habit
 from aftertaste.model.ranking.features import FEATURES
 from aftertaste.model.ranking.links import slot_of
-from aftertaste.model.ranking.network import BIAS, HIDDEN, LINEAR, OUT
+from aftertaste.model.ranking.network import HIDDEN, LINEAR, OUT
 from aftertaste.model.ranking.reasons import Reason
 
 _RATED, _CATEGORY, _TRENDING, _, _POPULAR, _LEVEL, _TASTE, _WELL_RATED, _PEERS = range(9)
 _CAUSES = 9
+_ROW = (0,) * (FEATURES + 1)
 _UNTRIED, _ACTIVITY = int(Reason.UNTRIED), int(Reason.ACTIVITY)
 # The least that makes each word true: a heat, a count and a level's lift, all as logarithms.
-_HOT, _MANY, _SUITS = float(np.log(2)), float(np.log1p(5)), float(np.log(1.3))
+_HOT, _MANY, _SUITS = float(np.log(3)), float(np.log1p(5)), float(np.log(1.3))
 
 
 def _causes() -> Nums:
@@ -38,23 +40,17 @@ _CAUSE_OF = _causes()
 
 
 @step
-def _find_gains(x: Floats, k: int, typical: Floats, network: Floats, slope: Floats, gain: Floats) -> None:
-    """What each cause adds to the appeal of column k, to first order."""
-    for feature in range(FEATURES):
-        slope[feature] = x[feature, k]
-    for feature in range(FEATURES):
-        slope[FEATURES + feature] = network[LINEAR, feature]
+def _find_gains(column: Floats, typical: Floats, network: Floats, gain: Floats) -> None:
+    """What each cause adds to one item's appeal, to first order. `column` is its features and a 1, for the bias."""
+    own, slope = load(column, 0, _ROW), load(network[LINEAR], 0, _ROW)
     for unit in range(HIDDEN):
-        drive = network[unit, BIAS]
-        for feature in range(FEATURES):
-            drive += network[unit, feature] * slope[feature]
-        out = network[unit, OUT] * np.float32(drive > 0)
-        for feature in range(FEATURES):
-            slope[FEATURES + feature] += out * network[unit, feature]
+        weights = load(network[unit], 0, _ROW)
+        slope = slope + weights * (network[unit, OUT] * np.float32(total(weights * own) > 0))
+    store(column, 0, slope * (own - load(typical, 0, _ROW)))
     for cause in range(len(gain)):
         gain[cause] = 0
     for feature in range(FEATURES):
-        gain[_CAUSE_OF[feature]] += slope[FEATURES + feature] * (x[feature, k] - typical[feature])
+        gain[_CAUSE_OF[feature]] += column[feature]
 
 
 @kernel
@@ -79,21 +75,24 @@ def explain(
 
     `by_taste` is what each one's predicted rating adds. `margin` is that of the user's choices.
     """
-    typical = np.zeros(FEATURES, np.float32)
+    typical = np.zeros(len(_ROW), np.float32)
     for feature in range(FEATURES):
-        total = np.float32(0)
+        summed = np.float32(0)
         for k in range(listed):
-            total += x[feature, k]
-        typical[feature] = total / max(listed, 1)
+            summed += x[feature, k]
+        typical[feature] = summed / max(listed, 1)
     unrated = 0
     for value in margin:
         unrated += np.isnan(value)
     rates, acts = unrated < len(margin), unrated > 0
     reason, about = np.empty(len(page), np.int8), np.empty(len(page), np.int32)
-    slope, gain = np.empty(2 * FEATURES, np.float32), np.empty(_CAUSES + 1, np.float32)
+    column, gain = np.empty(len(_ROW), np.float32), np.empty(_CAUSES + 1, np.float32)
     for row in range(len(page)):
         item, k = page[row], columns[row]
-        _find_gains(x, k, typical, network, slope, gain)
+        for feature in range(FEATURES):
+            column[feature] = x[feature, k]
+        column[FEATURES] = 1
+        _find_gains(column, typical, network, gain)
         gain[_TASTE if rates else _WELL_RATED] += by_taste[row]
         category, keenness = -1, np.float32(0)
         for entry in range(category_starts[item], category_starts[item + 1]):
@@ -110,7 +109,7 @@ def explain(
             x[f.HEAT_WEEKS, k] > max(typical[f.HEAT_WEEKS], _HOT),
             False,  # only a new item's turn is given as that
             x[f.COUNT, k] > max(typical[f.COUNT], _MANY),
-            x[f.LEVEL, k] > _SUITS,
+            x[f.LEVEL, k] > _SUITS and (len(margin) > 0 or level > 1),
             rates,
             x[f.QUALITY, k] > max(typical[f.QUALITY], 0),
             place > 0 or x[f.SEQUENCE, k] > 0,

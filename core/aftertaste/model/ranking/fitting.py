@@ -12,7 +12,7 @@ from aftertaste.model.data.events import CommunityEvents, Kind
 from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.data.tags import Tags
-from aftertaste.model.data.trust import trusted
+from aftertaste.model.data.trust import in_bursts, rating_weights, thinned
 from aftertaste.model.interface import Model
 from aftertaste.model.kernels.arrays import Bools, Floats, Levels
 from aftertaste.model.kernels.logistic import fit_logistic
@@ -26,7 +26,7 @@ from aftertaste.model.ranking.ranker import Ranker
 from aftertaste.model.ranking.rotation import with_arrivals
 from aftertaste.model.ranking.sequence import Sequence
 from aftertaste.model.ranking.sequence_fitting import continue_sequence, learn_sequence
-from aftertaste.model.ranking.trends import Log
+from aftertaste.model.ranking.trends import Log, Trends
 from aftertaste.model.ranking.words import find_words
 
 # How people choose changes slowly, so it is learned afresh only once the choices have changed in number by this share,
@@ -51,6 +51,7 @@ class Site(NamedTuple):
     timelines: Timelines
     level: Levels
     liking: Floats
+    log: Log
     categories: Categories
     evidence_of: Callable[[Bools | None], Evidence]
 
@@ -67,18 +68,25 @@ class Site(NamedTuple):
     ) -> Site:
         given = timelines.rating[~np.isnan(timelines.rating)]
         norms = Norms.of(float(given.mean(dtype=np.float64)), float(given.std()) or 1.0, scale)
-        if not (keep := trusted(timelines)).all():
+        weights = rating_weights(timelines)
+        counted, in_burst = thinned(timelines, weights), in_bursts(timelines, weights)
+        # No later rating may change a past moment's trends, but in the present ones a burst's few rows have no heat.
+        present = log = Log.of(timelines.item[counted], timelines.time[counted], timelines.items)
+        if in_burst.any():
+            time = np.where(in_burst, timelines.time.min(), timelines.time)
+            present = Log.of(timelines.item[counted], time[counted], timelines.items)
+        if not (keep := counted & ~in_burst).all():
             timelines, level = timelines.select(keep), level[keep]
         order = ties_shuffled(timelines)
         t = Timelines(timelines.starts, timelines.item[order], timelines.rating[order], timelines.time, timelines.items)
         words = find_words(tags, np.bincount(t.item, minlength=t.items))
-        log = Log.of(t.item, t.time, t.items)
+        trends = Trends.of(log, present)
 
         def evidence_of(rows: Bools | None) -> Evidence:
             some, their_level = (t, level) if rows is None else (t.select(rows), level[rows])
-            return gather(some, their_level, levels, categories, log, words, norms, threads)
+            return gather(some, their_level, levels, categories, trends, words, norms, threads)
 
-        return cls(t, level, likings(t, norms), categories, evidence_of)
+        return cls(t, level, likings(t, norms), log, categories, evidence_of)
 
 
 def fit_ranker(
@@ -103,7 +111,7 @@ def fit_ranker(
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(1 if threads == 1 else 2) as pool:
         if previous is not None and not _stale(*size, *previous.learned.learned_from):
             whole = pool.submit(site.evidence_of, None)
-            fresh = _latest(site.timelines, len(site.timelines) - len(previous.evidence.log.item))
+            fresh = _latest(site.timelines, len(site.log.item) - len(previous.evidence.log.item))
             sequence = continue_sequence(previous.sequence, site.timelines, site.liking, fresh)
             network, _, event_weights, size = previous.learned
             evidence = whole.result()
@@ -129,14 +137,14 @@ def learn_in_turns(
     if not turns:
         return site.evidence_of(None), Sequence.none(), None, PRIOR_WEIGHTS
     blind = [pool.submit(learn_sequence, t.select(~held), site.liking[~held]) for held in turns]
-    thinned = [pool.submit(site.evidence_of, ~held) for held in turns]
+    partial = [pool.submit(site.evidence_of, ~held) for held in turns]
     whole = pool.submit(site.evidence_of, None)
     parts = [
         pool.submit(collect_examples, t, held, site.level, site.categories, evidence.result(), sequence.result())
-        for held, evidence, sequence in zip(turns, thinned, blind, strict=True)
+        for held, evidence, sequence in zip(turns, partial, blind, strict=True)
     ]
     sequence = pool.submit(continue_sequence, blind[0].result(), t, site.liking, turns[0])
-    weights = learn_weights(t, turns[0], events, thinned[0].result().neighbours) if len(events.item) else PRIOR_WEIGHTS
+    weights = learn_weights(t, turns[0], events, partial[0].result().neighbours) if len(events.item) else PRIOR_WEIGHTS
     examples = Examples(*map(np.concatenate, zip(*(part.result() for part in parts), strict=True)))
     return whole.result(), sequence.result(), examples, weights
 
@@ -166,6 +174,6 @@ def _stale(choices: int, events: int, choices_then: int, events_then: int) -> bo
 
 def _latest(timelines: Timelines, count: int) -> Bools:
     rows = np.zeros(len(timelines), np.bool_)
-    if count > 0:
+    if (count := min(count, len(rows))) > 0:
         rows[np.argpartition(timelines.time, -count)[-count:]] = True
     return rows

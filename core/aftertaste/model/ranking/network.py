@@ -20,23 +20,28 @@ HIDDEN = 32
 # A network is one table. Row h is hidden unit h: its weights, BIAS and OUT. Row LINEAR is the linear rule.
 LINEAR, BIAS, OUT = HIDDEN, FEATURES, FEATURES + 1
 
+# One linear rule, fitted to held-out training rows of the five data sets in docs/results.md together, and rounded.
 _PRIOR = {
-    f.LINK_LATEST: 0.2,
-    f.LINK_RECENT: 0.3,
-    f.LINK_LIKED: 0.25,
-    f.LINK_ALL: 0.3,
-    f.HEAT_DAY: 0.05,
-    f.HEAT_WEEKS: 0.1,
-    f.HEAT_YEAR: 0.25,
-    f.CATEGORY_LATEST: 0.25,
-    f.CATEGORY_ALL: 0.6,
-    f.MAINSTREAM: -0.6,
-    f.NAME_LATEST: 0.2,
-    f.QUALITY: 0.4,
-    f.SEQUENCE: 0.3,
-    f.LEVEL: 0.3,
-    f.COUNT_DISTANCE: -0.1,
+    f.LINK_LATEST: 0.12,
+    f.LINK_RECENT: 0.18,
+    f.LINK_LIKED: 0.18,
+    f.LINK_ALL: 0.13,
+    f.LINK_SITTING: 0.04,
+    f.LINK_LASTING: 0.05,
+    f.COUNT: -0.23,
+    f.HEAT_DAY: 0.09,
+    f.HEAT_DAYS: 0.09,
+    f.HEAT_WEEKS: 0.19,
+    f.HEAT_MONTHS: 0.21,
+    f.CATEGORY_LATEST: 0.1,
+    f.CATEGORY_ALL: 0.08,
+    f.NAME_LATEST: 0.13,
+    f.QUALITY: 0.21,
+    f.STAGE: -0.21,
+    f.SEQUENCE: 0.43,
+    f.STAGE_DISTANCE: -0.17,
 }
+# Policy: a stranger has no history to learn from.
 _FOR_STRANGERS = {f.COUNT: 0.6, f.HEAT_WEEKS: 0.15, f.HEAT_YEAR: 0.35, f.QUALITY: 0.4, f.LEVEL: 0.5}
 _FEWEST_EXAMPLES = 30
 _BATCH, _MOST_STEPS, _EPOCHS, _RATE, _PENALTY = 96, 800, 20, 0.012, 15.0

@@ -20,7 +20,7 @@ from aftertaste.model.ranking.network import strangers_network
 from aftertaste.model.ranking.paging import Tier, find_page
 from aftertaste.model.ranking.query import Query, Ranked
 from aftertaste.model.ranking.reasons import Reason
-from aftertaste.model.ranking.rotation import new_for, sinking
+from aftertaste.model.ranking.rotation import MOST_NEW, new_for, sinking
 from aftertaste.model.ranking.selection import largest
 from aftertaste.model.ranking.sequence import Sequence
 
@@ -146,8 +146,10 @@ class PersonalList:
         """The one that gets its turn in this list, or -1."""
         choices, categories, events = self.found.choices, self.model.categories, self.query.events
         member = int(choices.time[0]) + int(choices.item[0])
+        first = max(first_new, self.model.items - MOST_NEW)
+        counts = self.model.counts[first:].copy()  # so that one compiled kernel serves shared and private tables
         items, claims = new_for(
-            member, first_new, self.model.counts, self.drawn_from, self.found.habits, categories.starts, categories.nums
+            member, first, counts, self.drawn_from, self.found.habits, categories.starts, categories.nums
         )
         # Its turn is over once it was shown on an earlier day.
         claims[np.isin(items, self.barred) | (sinking(items, *events, self.at) > 1)] = 0

@@ -17,7 +17,7 @@ _SHOWN = int(Kind.SHOWN)
 
 # An item is new for this many days after it joins the catalogue, or until it has a few ratings.
 NEW_DAYS, _FEW_RATINGS = 30, 5
-_MOST_NEW = 2000
+MOST_NEW = 2000
 # The chance that a member is offered a new item: this times its category's share of their choices, or else the other.
 _BY_SHARE, _UNCATEGORISED = 4.0, 0.1
 
@@ -45,19 +45,21 @@ def sinking(items: Nums, item: Nums, kind: NDArray[np.int8], time: Longs, at: in
 
 @kernel
 def new_for(
-    member: int, first_new: int, counts: Nums, allowed: Bools, habits: Floats, starts: Longs, nums: Nums
+    member: int, first: int, counts: Nums, allowed: Bools, habits: Floats, starts: Longs, nums: Nums
 ) -> tuple[Nums, Floats]:
-    """The new items that fall to a member by lot, and how strongly. `member` is any number that stays theirs."""
-    first = max(first_new, len(counts) - _MOST_NEW)
-    items, claims, size = np.empty(len(counts) - first, np.int32), np.empty(len(counts) - first, np.float32), 0
-    for item in range(first, len(counts)):
+    """The new items that fall to a member by lot, and how strongly.
+
+    `member` is any number that stays theirs, and `counts` has the ratings of each item from `first` on.
+    """
+    items, claims, size = np.empty(len(counts), np.int32), np.empty(len(counts), np.float32), 0
+    for item in range(first, first + len(counts)):
         chance = 0.0 if starts[item] < starts[item + 1] else _UNCATEGORISED
         for entry in range(starts[item], starts[item + 1]):
             if not habits[nums[entry], habit.MARGIN] < 0:
                 chance = max(chance, _BY_SHARE * habits[nums[entry], habit.OVERALL] ** 2)
         mixed = (np.uint64(member) ^ np.uint64(item * 2654435761)) * np.uint64(0x9E3779B97F4A7C15)
         lot = (((mixed ^ mixed >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(40)) + 1.0) / 2**24
-        if lot <= chance and counts[item] < _FEW_RATINGS and (not len(allowed) or allowed[item]):
+        if lot <= chance and counts[item - first] < _FEW_RATINGS and (not len(allowed) or allowed[item]):
             items[size], claims[size] = item, chance / lot
             size += 1
     return items[:size], claims[:size]

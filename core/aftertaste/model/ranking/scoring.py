@@ -24,7 +24,8 @@ from aftertaste.values import DAY
 _HEADROOM = 3.0  # keeps the best odds near 1, where scores are furthest apart
 # In log odds: the most that an item sinks for its links and for its category, and the most that a category is raised.
 _SINK_BY_LINK, _SINK_BY_CATEGORY, _MOST_RAISED = 3.0, 4.0, 5.0
-# A poor prediction is this many standard deviations below the usual rating. It costs at least these log odds.
+# A prediction is poor below the scale's middle, or this many standard deviations below both the user's mean and the
+# community's. It costs at least these log odds.
 _POOR, _POOR_COST = 0.5, 3.0
 # A user begins to lapse after one time away, and has after the other. Then log heat counts this much less.
 _LAPSING, _LAPSED, _LESS_FASHION = 90 * DAY, 365 * DAY, 0.3
@@ -50,7 +51,7 @@ class Enjoyment(NamedTuple):
 
     @classmethod
     def of(cls, curve: Floats, usual: float, norms: Norms) -> Enjoyment:
-        poor = max(min(usual, norms.mean) - _POOR * norms.deviation, min(usual, norms.middle))
+        poor = max(min(usual, norms.mean) - _POOR * norms.deviation, min(norms.mean, norms.middle))
         constant, slope = curve.tolist()
         return cls(constant, slope, usual, poor)
 

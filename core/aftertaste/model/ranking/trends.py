@@ -77,7 +77,7 @@ class Log:
         """
         return _trends(*self.by_item, items, int(self.day[known - 1]) if known else -(2**31), np.reciprocal(_SPANS))
 
-    def present(self) -> Floats:
+    def table(self) -> Floats:
         """[items + 1, COLUMNS]: the trends from every choice."""
         return self.trends(np.arange(self.items + 1, dtype=np.int32), len(self.item))[:, :COLUMNS]
 
@@ -86,6 +86,16 @@ class Log:
         item, heat = _heat(self.item, known, self.items, _SAMPLED if sampled else known + 1)
         order = largest(heat, _PAST_CHART) if sampled else np.argsort(-heat, kind="stable")
         return Chart(item[order], np.log(heat[order]))
+
+
+class Trends(NamedTuple):
+    log: Log
+    table: Floats  # for the present, as is the chart
+    chart: Chart
+
+    @classmethod
+    def of(cls, log: Log, present: Log) -> Trends:
+        return cls(log, present.table(), present.chart(len(present.item), sampled=False))
 
 
 @kernel
