@@ -121,5 +121,14 @@ def listening(command: list[str], log: Path, env: dict[str, str] | None = None):
             process.terminate()
 
 
+@contextmanager
+def plain_server(application: str, folder: Path, database_url: str):
+    """A rival's FastAPI application, as `module:name` in this folder."""
+    command = [sys.executable, "-m", "uvicorn", application, "--app-dir", str(Path(__file__).parent), "--no-access-log"]
+    with listening(command, folder / "plain.log", environment(database_url)) as server:
+        server.wait_for("/openapi.json")
+        yield server
+
+
 def serving(database_url: str, log: Path, *arguments: str):
     return listening([*AFTERTASTE, "serve", *arguments], log, environment(database_url))

@@ -27,6 +27,14 @@ def print_row(work: str, against: str, pairs, ratio: str, target: str, unit: str
     print(f"| {work} | {ours} | {against} | {theirs} | {ratio} | {target} |", flush=True)
 
 
+def print_rates(work: str, against: str, pairs, target: str, more: str = "") -> None:
+    """`pairs` holds each side's figures from each repeat."""
+    remark(f"{work}: {spread([ours['cpu'] for ours, _ in pairs], ',.0f')} µs of the worker's CPU a request")
+    rates = [(ours["rate"], theirs["rate"]) for ours, theirs in pairs]
+    ratio = f"{spread([ours / theirs for ours, theirs in rates], '.0%')} of its rate{more}"
+    print_row(work, against, rates, ratio, target, "{:,.0f} a second")
+
+
 def times_faster(pairs) -> str:
     return f"{spread([theirs / ours for ours, theirs in pairs], '.1f')} times faster"
 

@@ -1,58 +1,21 @@
-"""Recommendations over HTTP beside an empty FastAPI route, as a row of speed.py's table.
+"""Lists over HTTP, as rows of speed.py's table: one worker with default settings, on Postgres.
 
-One worker with default settings, on Postgres, with a simulated community of RateBeer's size. Each repeat starts a new
-server and, as soon as it is ready, asks for every user once in a shuffled order, so nothing comes from a cache. The
-empty route gets the same requests from the same client, wrk, at 8 connections. The two take turns.
+Each turn asks for users whom the worker has not seen, once each, so nothing comes from a cache. The empty route gets
+as many requests from the same client, at 8 connections.
 """
 
-import json
-import random
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
+import itertools
+import statistics
+from urllib.parse import quote
 
-import psutil
+import posting
+import wrk
 from fastapi import FastAPI
-from http_setup import (
-    KEY,
-    Server,
-    aftertaste,
-    community,
-    import_community,
-    listening,
-    scratch_database,
-    serving,
-)
-from races import print_row, remark, spread
+from http_setup import Server, plain_server
+from races import alternate, print_rates, print_row, remark, seconds, spread, times_as_long
+from sites import Site
 
-from aftertaste.simulation.recipe import RATEBEER_SIZE
-
-CONNECTIONS = 8
-
-# Sends each path once, then interrupts wrk, which would otherwise wait out its whole duration.
-SCRIPT = """
-local requests, sent, answered = {}, 0, 0
-local ffi = require("ffi")
-ffi.cdef("int kill(int, int); int getpid();")
-function init(args)
-  for path in io.lines(args[1]) do requests[#requests + 1] = wrk.format("GET", path) end
-end
-function request()
-  sent = sent % #requests + 1
-  return requests[sent]
-end
-function response()
-  answered = answered + 1
-  if answered == #requests then wrk.thread:stop(); ffi.C.kill(ffi.C.getpid(), 2) end
-end
-function done(summary, latency)
-  local e = summary.errors
-  print(string.format('{"requests": %d, "seconds": %f, "p50": %f, "p99": %f, "errors": %d}', summary.requests,
-    summary.duration / 1e6, latency:percentile(50) / 1e3, latency:percentile(99) / 1e3,
-    e.connect + e.read + e.write + e.status + e.timeout))
-end
-"""
+CONNECTIONS, WRITES = 8, 500
 
 empty_app = FastAPI()
 
@@ -60,20 +23,6 @@ empty_app = FastAPI()
 @empty_app.get("/empty")
 async def empty():
     return {}
-
-
-def load(server: Server, paths: list[str], folder: Path) -> dict[str, float]:
-    (folder / "each.lua").write_text(SCRIPT)
-    (folder / "paths.txt").write_text("\n".join(paths))
-    options = ["-t1", f"-c{CONNECTIONS}", "-d300s", "-H", f"Authorization: Bearer {KEY}", "-s", folder / "each.lua"]
-    process = psutil.Process(server.process.pid)
-    before = sum(process.cpu_times()[:2])
-    output = subprocess.check_output(["wrk", *options, server.url, "--", folder / "paths.txt"], text=True)
-    result = json.loads(output.splitlines()[-1])
-    if result["errors"] or result["requests"] < len(paths):
-        raise RuntimeError(f"Some requests failed:\n{output}")
-    cpu = (sum(process.cpu_times()[:2]) - before) / result["requests"] * 1e6
-    return {"rate": result["requests"] / result["seconds"], "p50": result["p50"], "p99": result["p99"], "cpu": cpu}
 
 
 def is_fresh(server: Server, user: str) -> bool:
@@ -90,34 +39,72 @@ def is_fresh(server: Server, user: str) -> bool:
     return fresh
 
 
-def compare(database_url: str, user_ids: list[str], repeats: int, folder: Path) -> dict[str, list]:
-    """On a trained database. Gives each repeat's figures."""
-    paths = [f"/users/{user}/recommendations" for user in random.Random(0).sample(user_ids, len(user_ids))]
-    bare = [sys.executable, "-m", "uvicorn", "serving:empty_app", "--app-dir", str(Path(__file__).parent)]
-    results = {"empty": [], "recommendations": [], "fresh": []}
-    for _ in range(repeats):
-        with listening([*bare, "--no-access-log"], folder / "empty.log") as server:
-            server.wait_for("/empty")
-            results["empty"].append(load(server, ["/empty"] * len(paths), folder))
-        with serving(database_url, folder / "serve.log") as server:
-            server.wait_for("/health/ready")
-            results["recommendations"].append(load(server, paths, folder))
-            results["fresh"].append(is_fresh(server, user_ids[0]))
-    return results
-
-
-def race_empty_route(arguments) -> None:
-    site = community(RATEBEER_SIZE, arguments.size)
-    with tempfile.TemporaryDirectory() as folder, scratch_database(arguments.postgres) as url:
-        import_community(url, site, Path(folder))
-        aftertaste(url, "train")
-        results = compare(url, site.user_ids, arguments.repeats, Path(folder))
-    ours, empty, fresh = results["recommendations"], results["empty"], results["fresh"]
-    for name, runs in (("Recommendations", ours), ("The empty route", empty)):
-        remark(f"{name}: {spread([run['cpu'] for run in runs], '.0f')} µs of the worker's CPU a request")
-    pairs = [(mine["rate"], bare["rate"]) for mine, bare in zip(ours, empty, strict=True)]
-    ratio = (
-        f"{spread([mine / bare for mine, bare in pairs], '.0%')} of its rate;"
-        f" p99 {spread([run['p99'] for run in ours], '.1f')} ms; fresh {sum(fresh)} of {len(fresh)} times"
+def race_empty_route(site: Site, repeats: int) -> None:
+    [(category, share)] = site.execute(
+        "SELECT categories, count(*) / sum(count(*)) OVER () AS share FROM items GROUP BY 1"
+        " ORDER BY abs(count(*) / sum(count(*)) OVER () - 0.03) LIMIT 1"
     )
-    print_row("Recommendations over HTTP", "An empty FastAPI route", pairs, ratio, "25%; 10 ms", "{:,.0f} a second")
+    filters = {
+        f"a category of {share:.0%} of items": f"?category={quote(category)}",
+        "a `where` that passes 1%": "?where=abv%3C0.1",
+        "a `where` that passes 10%": "?where=abv%3C1",
+    }
+    count = min(len(site.users) // (repeats * (2 + len(filters))), 5_000)
+    users = itertools.batched(site.users, count, strict=False)
+
+    def lists(query: str = "") -> dict[str, float]:
+        return wrk.load(server, [f"/users/{user}/recommendations{query}" for user in next(users)], CONNECTIONS)
+
+    plain, busy, filtered = [], [], {name: [] for name in filters}
+    with site.serving() as server, plain_server("serving:empty_app", site.folder, site.url) as bare:
+        server.wait_for("/health/ready")
+        for _ in range(repeats):
+            theirs = wrk.load(bare, ["/empty"] * 5 * count, CONNECTIONS)
+            plain.append((unfiltered := lists(), theirs))
+            writes = itertools.chain(*zip(posting.ratings(site, count), posting.events(site, count), strict=True))
+            with wrk.steady(server, list(writes), WRITES) as written:
+                busy.append((lists(), theirs))
+            remark(f"Beside the lists, {written['rate']:.0f} writes a second")
+            for name, query in filters.items():
+                filtered[name].append((lists(query), unfiltered))
+        if not is_fresh(server, site.users[0]):
+            raise RuntimeError("A rating did not take its item off the next list.")
+    for name, pairs in (("Recommendations", plain), (f"The same beside {WRITES} writes a second", busy)):
+        p99 = f"; p99 {spread([ours['p99'] for ours, _ in pairs], '.1f')} ms"
+        print_rates(name, "An empty FastAPI route", pairs, "30%; 10 ms", p99)
+    for name, pairs in filtered.items():
+        print_rates(f"The same with {name}", "The unfiltered list", pairs, "50%")
+
+
+def race_plain_list(site: Site, repeats: int) -> None:
+    """One request at a time, each list for a user whom the worker has not seen."""
+    users, numbers = iter(site.users), itertools.count(len(site.items))
+    [(category,)] = site.execute("SELECT categories FROM items WHERE item_num = 0")
+
+    def get(path: str) -> float:
+        return 1000 * seconds(lambda: client.get(path).raise_for_status())
+
+    def listed(query: str = "") -> float:
+        return get(f"/users/{next(users)}/recommendations{query}")
+
+    def after_a_new_item() -> float:
+        client.put(f"/items/new-{next(numbers)}", json={"name": "Old Ale", "categories": [category]}).raise_for_status()
+        return listed()
+
+    works = {
+        "the first list after a new item": (after_a_new_item, "5 times"),
+        "a list of 1,000": (lambda: listed("?limit=1000"), "20 times"),
+        "`/status`": (lambda: get("/status"), "5 times"),
+    }
+    with site.serving() as server, server.client() as client:
+        server.wait_for("/health/ready")
+        for name, (work, target) in works.items():
+            pairs = alternate(repeats, work, lambda: statistics.median(listed() for _ in range(15)))
+            print_row(
+                f"At {len(site.items):,} items, {name}",
+                "A plain list",
+                pairs,
+                times_as_long(pairs),
+                target,
+                "{:.1f} ms",
+            )

@@ -45,6 +45,8 @@ ROUTERS = (
     recommendations.direct,
     predictions.direct,
     experience.direct,
+    events.posts,
+    ratings.posts,
     events.writes,
     ratings.writes,
     experience.router,

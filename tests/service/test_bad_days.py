@@ -60,7 +60,7 @@ def test_reads_do_not_wait_for_a_queue_of_writers(database_url):
         site.rate(("ann", "b1", 4))
         with site.store.write():
             posts = [pool.submit(site.rate, (f"u{n}", "b1", 3)) for n in range(45)]
-            until(lambda: len(site.client.app.state.turns._writers._waiters or ()) > 40)
+            until(lambda: len(site.client.app.state.service.ratings._others) == 45)
             for route in ("/items/b1", "/users/ann/ratings", "/status", "/metrics"):
                 assert site.client.get(route).status_code == 200
             assert not any(post.done() for post in posts)

@@ -4,7 +4,8 @@ Events of known users and items lock only those users' rows, so any number are w
 """
 
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, case, select
@@ -14,7 +15,6 @@ from aftertaste.store.database import Database, driver
 from aftertaste.store.erasures import unerased
 from aftertaste.store.items import list_rated_items
 from aftertaste.store.numbering import (
-    Numbered,
     above,
     among,
     find_users,
@@ -26,14 +26,16 @@ from aftertaste.store.numbering import (
     number_users,
     user_number,
 )
-from aftertaste.store.rows import as_table
+from aftertaste.store.rows import Post, as_table
 from aftertaste.store.schema import events, items, shown, users
 from aftertaste.values import DAY, now
 
 SHOWN_KEPT = 35 * DAY
+SURELY_KEPT = SHOWN_KEPT - DAY
 
 # User number, item number, kind, time, placement ("" without a token) and whether the list was the control group's.
 type Row = tuple[int, int, int, int, str, bool]
+type _Key = tuple[int, int, int, int, str]  # only the placement of a `shown` is part of it
 
 _ROW = {"user_num": "int", "item_num": "int", "kind": "int", "time": "bigint", "placement": "text", "control": "bool"}
 
@@ -57,54 +59,26 @@ class Posted(NamedTuple):
 
 def post_events(database: Database, batch: Sequence[Event], arrived: int | None = None) -> Posted:
     """Store all or none. `arrived` is the time that was given to those that came without one."""
-    user_ids, item_ids = {event.user for event in batch}, {event.item for event in batch}
+    return store_events(database, [Post(batch, arrived)])[0]
+
+
+def store_events(database: Database, posts: Sequence[Post[Event]]) -> list[Posted]:
+    """As `post_events` for each in turn, in one transaction."""
+    sent = [event for post in posts for event in post.rows]
+    user_ids, item_ids = {event.user for event in sent}, {event.item for event in sent}
     with database.beside_writers() as connection:
         hold_off_merges(connection)
-        known, item_nums = find_users(connection, user_ids), listed_items(connection, item_ids)
-        if len(known) == len(user_ids) and len(item_nums) == len(item_ids):
+        known = find_users(connection, user_ids)
+        if len(known) == len(user_ids) and len(item_nums := listed_items(connection, item_ids)) == len(item_ids):
             user_nums = {user: each.num for user, each in known.items()}
-            lock_users(connection, user_nums.values())
-            return _store(connection, batch, _unerased(connection, known, batch, arrived), user_nums, item_nums)
+            return _store(connection, posts, unerased(connection, known, posts), user_nums, item_nums)
     # Only a new id needs the writers' lock, to be given its number.
     with database.write() as connection:
-        kept = _unerased(connection, find_users(connection, user_ids), batch, arrived)
-        user_nums = number_users(connection, (event.user for event in kept))
-        item_nums = number_items(connection, (event.item for event in kept))
+        kept = unerased(connection, find_users(connection, user_ids), posts)
+        user_nums = number_users(connection, (event.user for rows in kept for event in rows))
+        item_nums = number_items(connection, (event.item for rows in kept for event in rows))
         list_rated_items(connection, item_nums.values())
-        lock_users(connection, user_nums.values())
-        return _store(connection, batch, kept, user_nums, item_nums)
-
-
-def insert_events(connection: Connection, rows: Iterable[Row], import_id: int | None = None) -> tuple[int, set[int]]:
-    """Store those that are new. Returns how many, and whose: pass those users to `touch_events`.
-
-    An import does not bring back an event that was taken back through the API, but a post does.
-    """
-    distinct = {(*row[:4], row[4] if row[2] == Kind.SHOWN else ""): row for row in rows}.values()
-    source = "NULL" if import_id is None else f"{import_id:d}"
-    owners: list[int] = []
-    if actions := [row for row in distinct if row[2] != Kind.SHOWN]:
-        given, parameters = as_table(connection, _ROW, actions)
-        revive = "UPDATE SET deleted = false, import_id = NULL WHERE events.deleted" if import_id is None else "NOTHING"
-        statement = f"""
-            INSERT INTO events (user_num, kind, time, item_num, placement, import_id)
-            SELECT user_num, kind, time, item_num, placement, {source} FROM {given} WHERE true
-            ON CONFLICT (user_num, kind, time, item_num) DO {revive} RETURNING user_num"""
-        owners += [user for (user,) in driver(connection).execute(statement, parameters).fetchall()]
-    if showings := [row for row in distinct if row[2] == Kind.SHOWN]:
-        given, parameters = as_table(connection, _ROW, showings)
-        # Where a day's events have been counted and have expired, one sent again could not be told from a new one.
-        statement = f"""
-            INSERT INTO shown (user_num, item_num, time, revision, placement, control, import_id)
-            SELECT user_num, item_num, time, {_clock()}, placement, control, {source} FROM {given}
-            WHERE time >= {now() - SHOWN_KEPT + DAY} OR (
-                SELECT 1 FROM shown_counts AS counts
-                WHERE (counts.user_num, counts.day, counts.placement) = (given.user_num, {day_of("given.time")},
-                    given.placement) LIMIT 1
-            ) IS NULL
-            ON CONFLICT DO NOTHING RETURNING user_num"""
-        owners += [user for (user,) in driver(connection).execute(statement, parameters).fetchall()]
-    return len(owners), set(owners)
+        return _store(connection, posts, kept, user_nums, item_nums)
 
 
 def touch_events(connection: Connection, nums: Collection[int], only_shown: bool = False) -> None:
@@ -164,28 +138,59 @@ def _claim(connection: Connection, rows: Sequence[Row]) -> None:
         driver(connection).execute(statement, parameters)
 
 
-def _unerased(
-    connection: Connection, known: Mapping[str, Numbered], batch: Sequence[Event], arrived: int | None
-) -> list[Event]:
-    allowed = unerased(connection, known, [(event.user, event.time) for event in batch], arrived)
-    return [event for event, kept in zip(batch, allowed, strict=True) if kept]
-
-
 def _store(
     connection: Connection,
-    batch: Sequence[Event],
-    kept: Sequence[Event],
+    posts: Sequence[Post[Event]],
+    kept: Sequence[Sequence[Event]],
     user_nums: Mapping[str, int],
     item_nums: Mapping[str, int],
-) -> Posted:
-    rows = [(user_nums[e.user], item_nums[e.item], int(e.kind), e.time, e.placement, e.control) for e in kept]
-    stored, owners = insert_events(connection, rows)
-    if stored < len(rows):
-        _claim(connection, rows)
-    active = {row[0] for row in rows if row[2] != Kind.SHOWN}
-    touch_events(connection, owners & active)
-    touch_events(connection, owners - active, only_shown=True)
-    return Posted(stored, len(kept) - stored, len(batch) - len(kept))
+) -> list[Posted]:
+    lock_users(connection, user_nums.values())
+    rows: dict[_Key, Row] = {}
+    first_sent_in: dict[_Key, int] = {}
+    for place, theirs in enumerate(kept):
+        for user, item, kind, when, placement, control in theirs:
+            row = (user_nums[user], item_nums[item], int(kind), when, placement, control)
+            if first_sent_in.setdefault(key := (*row[:4], placement if kind == Kind.SHOWN else ""), place) == place:
+                rows[key] = row
+    new = _insert(connection, rows.values())
+    if len(new) < len(rows):
+        _claim(connection, list(rows.values()))
+    active = {key[0] for key in new if key[2] != Kind.SHOWN}
+    touch_events(connection, active)
+    touch_events(connection, {key[0] for key in new} - active, only_shown=True)
+    stored = Counter(first_sent_in[key] for key in new)
+    return [
+        Posted(stored[place], len(theirs) - stored[place], len(post.rows) - len(theirs))
+        for place, (post, theirs) in enumerate(zip(posts, kept, strict=True))
+    ]
+
+
+def _insert(connection: Connection, rows: Collection[Row]) -> list[_Key]:
+    """Returns those that are new, or had been taken back."""
+    new: list[_Key] = []
+    if actions := [row for row in rows if row[2] != Kind.SHOWN]:
+        given, parameters = as_table(connection, _ROW, actions)
+        statement = f"""
+            INSERT INTO events (user_num, kind, time, item_num, placement)
+            SELECT user_num, kind, time, item_num, placement FROM {given} WHERE true
+            ON CONFLICT (user_num, kind, time, item_num) DO UPDATE SET deleted = false, import_id = NULL
+            WHERE events.deleted RETURNING user_num, item_num, kind, time, ''"""
+        new += driver(connection).execute(statement, parameters).fetchall()
+    if showings := [row for row in rows if row[2] == Kind.SHOWN]:
+        given, parameters = as_table(connection, _ROW, showings)
+        # Where a day's events have been counted and have expired, one sent again could not be told from a new one.
+        statement = f"""
+            INSERT INTO shown (user_num, item_num, time, revision, placement, control)
+            SELECT user_num, item_num, time, {_clock()}, placement, control FROM {given}
+            WHERE time >= {now() - SURELY_KEPT} OR (
+                SELECT 1 FROM shown_counts AS counts
+                WHERE (counts.user_num, counts.day, counts.placement) = (given.user_num, {day_of("given.time")},
+                    given.placement) LIMIT 1
+            ) IS NULL
+            ON CONFLICT DO NOTHING RETURNING user_num, item_num, {Kind.SHOWN:d}, time, placement"""
+        new += driver(connection).execute(statement, parameters).fetchall()
+    return new
 
 
 def _clock() -> int:

@@ -32,6 +32,7 @@ WITHDRAWN = items.c.deleted & ~items.c.edited
 
 _ACCOUNTS = users.alias()
 _MERGE_LOCK = 0x6D657267  # any number that other users of the same database are unlikely to pick
+HOLD_OFF_MERGES = f"SELECT pg_advisory_xact_lock_shared({_MERGE_LOCK})"
 
 
 class Numbered(NamedTuple):
@@ -118,9 +119,9 @@ def listed_items(connection: Connection, ids: Collection[str]) -> dict[str, int]
 
 
 def hold_off_merges(connection: Connection) -> None:
-    """For a write without the writers' lock: until it ends, no id is merged or erased."""
+    """For a write without the writers' lock: until it ends, no id is merged or erased, nor the scale narrowed."""
     if connection.dialect.name == "postgresql":
-        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock_shared({_MERGE_LOCK})")
+        connection.exec_driver_sql(HOLD_OFF_MERGES)
 
 
 def lock_ids(connection: Connection) -> None:
@@ -130,7 +131,7 @@ def lock_ids(connection: Connection) -> None:
 
 
 def lock_users(connection: Connection, nums: Collection[int]) -> None:
-    """Always in one order, since events are written without the writers' lock and would otherwise deadlock."""
+    """Always in one order, since posts are written without the writers' lock and would otherwise deadlock."""
     if connection.dialect.name == "postgresql":
         rows = select(users.c.user_num).where(among(connection, users.c.user_num, nums)).order_by(users.c.user_num)
         connection.execute(select(func.count()).select_from(rows.with_for_update().subquery()))

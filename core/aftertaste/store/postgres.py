@@ -72,15 +72,16 @@ def pooled(info: psycopg.ConnectionInfo, own_process: Any) -> bool:
     return bool(own_process != (info.backend_pid,))
 
 
-def begin(*, writes: bool, long: bool, timeout: float) -> str:
+def begin(*, writes: bool, long: bool, timeout: float, **more: object) -> str:
     """What opens a transaction. All is set for it alone, since a pooler passes on no session's settings."""
     limit = round(timeout * 1000)
-    settings = {"jit": "off", "lock_timeout": limit, "statement_timeout": 0 if long else limit}
+    settings: dict[str, object] = {"jit": "off", "lock_timeout": limit, "statement_timeout": 0 if long else limit}
     # A process that freezes, or a host that vanishes, with the writers' lock must not stop all the others for good.
     settings["idle_in_transaction_session_timeout"] = 6 * limit if writes and not long else 0
     if writes and long:
         seconds = math.ceil(timeout)
         settings |= {"tcp_keepalives_idle": seconds, "tcp_keepalives_interval": seconds, "tcp_user_timeout": 6 * limit}
+    settings |= more
     mode = "READ COMMITTED" if writes else "REPEATABLE READ, READ ONLY"
     return f"SET TRANSACTION ISOLATION LEVEL {mode}" + "".join(f"; SET LOCAL {k} = {v}" for k, v in settings.items())
 

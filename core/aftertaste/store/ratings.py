@@ -3,8 +3,7 @@
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Table, select, tuple_
 
@@ -20,13 +19,14 @@ from aftertaste.store.numbering import (
     among_keys,
     find_users,
     item_number,
+    lock_users,
     number_items,
     number_users,
     same_rating,
     touch_users,
     user_number,
 )
-from aftertaste.store.rows import put_rows
+from aftertaste.store.rows import Post, put_rows
 from aftertaste.store.schema import items, rating_details, rating_marks
 from aftertaste.store.state import state_of
 
@@ -37,8 +37,7 @@ _VALUES = (schema.ratings.c.rating, *(rating_details.c[name] for name in _DETAIL
 type _Fields = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Rating:
+class Rating(NamedTuple):
     user: str
     item: str
     rating: float
@@ -64,22 +63,39 @@ def post_ratings(database: Database, batch: Sequence[Rating], arrived: int | Non
 
     `arrived` is the time that was given to those that came without one.
     """
-    with database.write() as connection:
-        _check_scale(batch, state_of(connection).scale)
-        known = find_users(connection, {rating.user for rating in batch})
-        allowed = unerased(connection, known, [(rating.user, rating.time) for rating in batch], arrived)
-        ratings = list(compress(batch, allowed))
-        user_nums = number_users(connection, (rating.user for rating in ratings))
-        item_nums = number_items(connection, (rating.item for rating in ratings))
-        sent: dict[RatingKey, _Fields] = {}
-        for rating in ratings:
-            key = (user_nums[rating.user], item_nums[rating.item], rating.time)
-            sent[key] = sent.get(key, {}) | _fields(rating)
+    [outcome] = store_ratings(database, [Post(batch, arrived)])
+    if isinstance(outcome, InvalidRating):
+        raise outcome
+    return outcome
 
-        before = _stored(connection, sent)
-        after = {key: before.get(key, {}) | fields for key, fields in sent.items()}
-        changed = {key: fields for key, fields in after.items() if fields != before.get(key)}
-        corrected = [key for key in changed if key in before]
+
+def store_ratings(database: Database, posts: Sequence[Post[Rating]]) -> list[Posted | InvalidRating]:
+    """As `post_ratings` for each in turn, in one transaction."""
+    with database.write() as connection:
+        scale = state_of(connection).scale
+        refusals = [_off_the_scale(post.rows, scale) for post in posts]
+        valid = [Post[Rating](()) if refusal else post for post, refusal in zip(posts, refusals, strict=True)]
+        known = find_users(connection, {rating.user for post in valid for rating in post.rows})
+        kept = unerased(connection, known, valid)
+        user_nums = number_users(connection, (rating.user for ratings in kept for rating in ratings))
+        item_nums = number_items(connection, (rating.item for ratings in kept for rating in ratings))
+        lock_users(connection, user_nums.values())
+        keys = [[(user_nums[each.user], item_nums[each.item], each.time) for each in ratings] for ratings in kept]
+        before = _stored(connection, set[RatingKey]().union(*keys))
+
+        changed: dict[RatingKey, _Fields] = {}
+        corrected: set[RatingKey] = set()
+        outcomes: list[Posted | InvalidRating] = []
+        for post, refusal, ratings, theirs in zip(posts, refusals, kept, keys, strict=True):
+            sent: dict[RatingKey, _Fields] = {}
+            for key, rating in zip(theirs, ratings, strict=True):
+                sent[key] = (sent.get(key) or changed.get(key) or before.get(key, {})) | _fields(rating)
+            sent = {key: fields for key, fields in sent.items() if fields != (changed.get(key) or before.get(key))}
+            again = [key for key in sent if key in changed or key in before]
+            changed |= sent
+            corrected.update(again)
+            counts = len(sent) - len(again), len(again), len(ratings) - len(sent), len(post.rows) - len(ratings)
+            outcomes.append(refusal or Posted(*counts))
 
         _write(connection, schema.ratings, ("rating",), changed)
         _write(connection, rating_details, _DETAILS, changed)
@@ -90,7 +106,7 @@ def post_ratings(database: Database, batch: Sequence[Rating], arrived: int | Non
             connection.execute(schema.ratings.update().where(imported).values(import_id=None))
         list_rated_items(connection, {item for _, item, _ in changed})
         touch_users(connection, {user for user, _, _ in changed})
-    return Posted(len(changed) - len(corrected), len(corrected), len(ratings) - len(changed), len(batch) - len(ratings))
+    return outcomes
 
 
 def page_ratings(
@@ -141,14 +157,15 @@ def delete_ratings(database: Database, user: str, item: str, time: int | None = 
     return len(keys)
 
 
-def _check_scale(ratings: Sequence[Rating], scale: Scale | None) -> None:
+def _off_the_scale(ratings: Sequence[Rating], scale: Scale | None) -> InvalidRating | None:
     for row, rating in enumerate(ratings):
         if scale is None:
-            raise InvalidRating(
+            return InvalidRating(
                 row, "There is no rating scale yet. Set AFTERTASTE_SCALE (such as 1:5), or import a file first."
             )
         if rating.rating not in scale:
-            raise InvalidRating(row, f"The rating {rating.rating:g} is outside the scale {scale}.")
+            return InvalidRating(row, f"The rating {rating.rating:g} is outside the scale {scale}.")
+    return None
 
 
 def _fields(rating: Rating) -> _Fields:
@@ -176,14 +193,14 @@ def _key_fields(key: RatingKey) -> _Fields:
 def _write(connection: Connection, table: Table, names: Sequence[str], changed: Mapping[RatingKey, _Fields]) -> None:
     """Write the named fields of those ratings that have any of them."""
     rows = [
-        _key_fields(key) | {name: _column_value(fields.get(name)) for name in names}
+        _key_fields(key) | {name: column_value(fields.get(name)) for name in names}
         for key, fields in changed.items()
         if not fields.keys().isdisjoint(names)
     ]
     put_rows(connection, table, rows)
 
 
-def _column_value(value: object) -> object:
+def column_value(value: object) -> object:
     return json.dumps(value, sort_keys=True, separators=(",", ":")) if isinstance(value, dict) else value
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import JSON, Connection, Table, Text, bindparam, cast, column, func, select
 
@@ -10,6 +10,13 @@ from aftertaste.store.database import upsert
 
 _CHARACTERS_AT_ONCE = 2**20
 _encode = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class Post[Row](NamedTuple):
+    """One request's rows. `arrived` is the time that was given to those that came without one."""
+
+    rows: Sequence[Row]
+    arrived: int | None = None
 
 
 def as_table(

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Row, exists, func, select
 
 from aftertaste.store.database import Database, now, upsert
 from aftertaste.store.errors import Conflict, NotFound
+from aftertaste.store.numbering import lock_ids
 from aftertaste.store.schema import LARGEST_NUMBER, counters, items, models, runs, schedulers
 from aftertaste.store.state import has_ratings, state_of
 from aftertaste.values import SECOND
@@ -121,6 +122,7 @@ def begin_run(
         situation = _situation(connection)
         if situation.lapsed or situation.running or (cause := cause_of(situation)) is None:
             return None
+        lock_ids(connection)  # so that each post is either stored by now, or moves the revision
         run_id = situation.requested.id if situation.requested else _add(connection, cause, situation.now)
         begun = {"started_at": situation.now, "lease_until": situation.now + LEASE, "revision": situation.revision}
         _update(connection, run_id, "requested", status="running", settings=dict(settings), progress=0, **begun)

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, exists, func, select
 from aftertaste.model.data.scale import Scale
 from aftertaste.store.database import Database
 from aftertaste.store.errors import Conflict
-from aftertaste.store.numbering import next_revision
+from aftertaste.store.numbering import lock_ids, next_revision
 from aftertaste.store.schema import items, ratings, state, users
 
 
@@ -49,6 +49,7 @@ def apply_scale(connection: Connection, scale: Scale) -> None:
     if scale == current:
         return
     if current is not None and not (current.low in scale and current.high in scale):
+        lock_ids(connection)
         low, high = connection.execute(select(func.min(ratings.c.rating), func.max(ratings.c.rating))).one()
         if low is not None and not (low in scale and high in scale):
             raise Conflict(f"The stored ratings run from {low:g} to {high:g}, so the scale cannot become {scale}.")

@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 from aftertaste_service.http.parsing import parse
 from aftertaste_service.http.problems import Problem, out_of_memory
 
-_SMALL_BYTES = 16_384
+SMALL_BYTES = 16_384
 
 
 class BoundedRequest(Request):
@@ -49,7 +49,7 @@ class BoundedRequest(Request):
         """FastAPI validates what this returns, and takes an instance of the route's model as it is."""
         assert self._model is not None, "a route's JSON body is a model"
         body = await self.body()
-        if len(body) < _SMALL_BYTES:
+        if len(body) < SMALL_BYTES:
             return parse(body, self._model)
         try:
             return await run_in_threadpool(parse, body, self._model)

@@ -3,10 +3,14 @@
 That saves 45% of a recommendation: 300 µs of the worker's CPU against 550 (Postgres, 71,000 ratings, 8 connections).
 """
 
+from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from typing import Any, cast, get_origin
 from urllib.parse import parse_qsl
 
+from fastapi import Request
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
@@ -14,12 +18,47 @@ from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from aftertaste.errors import AftertasteError
-from aftertaste_service.http.problems import Problem, as_problem, refused
+from aftertaste_service.http.bodies import SMALL_BYTES, BoundedRequest
+from aftertaste_service.http.problems import Problem, as_problem, invalid, refused
 from aftertaste_service.http.routing import GuardedRoute, admit
 
+_GROUPED_BYTES = 2**18
 
-class DirectRoute(GuardedRoute):
-    """For a GET under /users/{id}/ whose endpoint is `async (user, params, visit)` and returns plain JSON values."""
+
+class _Direct(GuardedRoute):
+    """Its endpoint is `async`, and returns plain JSON values."""
+
+    async def answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            body = to_json(await self._call(scope, receive))
+        except (Problem, AftertasteError) as error:
+            return await as_problem(error, scope["path"]).response()(scope, receive, send)
+        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
+
+    @abstractmethod
+    async def _call(self, scope: Scope, receive: Receive) -> Any: ...
+
+
+class DirectPost(_Direct):
+    """For a POST of rows whose endpoint takes `(body, visit)`."""
+
+    async def _call(self, scope: Scope, receive: Receive) -> Any:
+        visit, request = await admit(scope, self.access), Request(scope, receive)
+        self._check_query(request)
+        assert self.body_field is not None
+        request = BoundedRequest(request, self.body_limit, cast(type[BaseModel], self.body_field.field_info.annotation))
+        if not (size := len(await request.body())):
+            raise invalid("body", "Field required")
+        visit.large_body = size > _GROUPED_BYTES
+        # Small posts take no turn: the more of them wait together, the fewer commits they need.
+        async with scope["app"].state.turns.take(True, size) if size > SMALL_BYTES else nullcontext():
+            return await self.endpoint(await request.json(), visit)
+
+
+class DirectRoute(_Direct):
+    """For a GET under /users/{id}/ whose endpoint takes `(user, params, visit)`."""
 
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         super().__init__(path, endpoint, **options)
@@ -28,15 +67,9 @@ class DirectRoute(GuardedRoute):
         self._lists = {name for name, field in fields.items() if get_origin(field.annotation) is list}
         self._defaults = None if any(field.is_required() for field in fields.values()) else self._params()
 
-    async def answer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            visit = await admit(scope, self.access, names_user=True)
-            body = to_json(await self.endpoint(visit.user.id, self._parse(scope["query_string"]), visit))
-        except (Problem, AftertasteError) as error:
-            return await as_problem(error, scope["path"]).response()(scope, receive, send)
-        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
-        await send({"type": "http.response.start", "status": 200, "headers": headers})
-        await send({"type": "http.response.body", "body": body})
+    async def _call(self, scope: Scope, receive: Receive) -> Any:
+        visit = await admit(scope, self.access, names_user=True)
+        return await self.endpoint(visit.user.id, self._parse(scope["query_string"]), visit)
 
     def _parse(self, query: bytes) -> BaseModel:
         if self._defaults and not query:
@@ -57,14 +90,16 @@ class Shortcut:
     """The innermost middleware. What it does not match, such as a HEAD, reaches the same endpoints through FastAPI."""
 
     def __init__(self, app: ASGIApp, routes: Iterable[BaseRoute]) -> None:
-        self._app, self._routes = app, [route for route in routes if isinstance(route, DirectRoute)]
+        self._app, self._routes = app, defaultdict[str | None, list[_Direct]](list)
+        for route in routes:
+            if isinstance(route, _Direct):
+                self._routes["POST" if isinstance(route, DirectPost) else "GET"].append(route)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") == "GET":
-            for route in self._routes:
-                if found := route.path_regex.match(scope["path"]):
-                    scope["route"], scope["path_params"] = route, found.groupdict()
-                    return await route.answer(scope, receive, send)
+        for route in self._routes.get(scope.get("method"), ()):
+            if found := route.path_regex.match(scope["path"]):
+                scope["route"], scope["path_params"] = route, found.groupdict()
+                return await route.answer(scope, receive, send)
         await self._app(scope, receive, send)
 
 

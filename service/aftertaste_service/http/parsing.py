@@ -7,6 +7,7 @@ proved valid are kept, so a wrong body costs little more than its bytes.
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Annotated, Any, get_args, get_origin
@@ -48,6 +49,9 @@ class _Batch:
 
 
 def parse[Model: BaseModel](body: bytes, model: type[Model]) -> Model:
+    if len(body) <= _BYTES_AT_ONCE and sum(map(body.count, b",[{")) <= min(limits.VALUES, limits.BODY_VALUES):
+        with suppress(ValidationError):  # What follows says better what is wrong.
+            return model.model_validate_json(body)
     rest, batches = _take_rows(body, model)
     document = _load(rest, len(body) - len(rest))
     for name, batch in batches.items():

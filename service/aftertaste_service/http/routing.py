@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import unquote_to_bytes
 
@@ -33,11 +34,12 @@ _SCRAPE_SECONDS = 3  # Prometheus gives up after 10
 class Visit:
     """One request's view of the deployment, which stays the same while the request lasts."""
 
-    __slots__ = ("_engine", "catalogue", "scope", "state", "user")
+    __slots__ = ("_engine", "catalogue", "large_body", "scope", "state", "user")
 
     def __init__(self, state: ServiceState, scope: str, user: User) -> None:
         self.state, self.scope, self.user = state, scope, user
         self.catalogue, self._engine = state.catalogue, state.engine
+        self.large_body = False
 
     @property
     def engine(self) -> Engine:
@@ -169,16 +171,12 @@ class GuardedRoute(APIRoute):
         names_user = self.access == "read" and self.path.startswith("/users/{id}/")
         body = self.body_field.field_info.annotation if self.body_field else None
         model = body if isinstance(body, type) and issubclass(body, BaseModel) else None
-        parameters = self._query_names()
         writes = self.access != "read" and "GET" not in (self.methods or ())
         streams = model is None and self.dependant.request_param_name is not None
 
         async def guarded(request: Request) -> Response:
             request.scope[_VISIT] = await admit(request.scope, self.access, names_user)
-            for name in request.query_params:
-                if name not in parameters:
-                    takes = ", ".join(parameters) or "none"
-                    raise invalid(f"query.{name[:80]}", f"There is no such parameter. This route takes {takes}.")
+            self._check_query(request)
             bounded = BoundedRequest(request, self.body_limit, model)
             if streams or not (writes or model):
                 return await handle(bounded)
@@ -189,6 +187,13 @@ class GuardedRoute(APIRoute):
 
         return guarded
 
+    def _check_query(self, request: Request) -> None:
+        for name in request.query_params if request.scope["query_string"] else ():
+            if name not in self._query_names:
+                takes = ", ".join(self._query_names) or "none"
+                raise invalid(f"query.{name[:80]}", f"There is no such parameter. This route takes {takes}.")
+
+    @cached_property
     def _query_names(self) -> list[str]:
         names = []
         for parameter in self.dependant.query_params:

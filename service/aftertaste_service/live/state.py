@@ -24,6 +24,7 @@ from aftertaste.store.errors import DatabaseUnavailable
 from aftertaste.store.items import changed_items
 from aftertaste.store.keys import Keyring, load_keyring
 from aftertaste.store.models import fallback_versions
+from aftertaste.store.posting import event_poster, rating_poster
 from aftertaste.store.serving import Reader
 from aftertaste.store.state import State
 from aftertaste.store.tokens import signing_key
@@ -53,6 +54,7 @@ class ServiceState:
         self.seen: State | None = None  # as of the latest trip
         self.refused: dict[int, float] = {}  # the live version, if it could not be loaded, and when to try again
         self.first_model = asyncio.Event()
+        self.ratings, self.events = rating_poster(self.store), event_poster(self.store)
         self._shared_folder = shared_folder
         self._reader = Reader(self.store)
         self._updating_keys, self._updating_catalogue = asyncio.Lock(), asyncio.Lock()
@@ -109,7 +111,8 @@ class ServiceState:
     async def close(self) -> None:
         if self._loading:
             await self._loading
-        await self._reader.close()
+        for each in (self._reader, self.ratings, self.events):
+            await each.close()
         self._model_thread.shutdown(wait=False)
         self._catalogue_thread.shutdown(wait=False)
         self.results.close()

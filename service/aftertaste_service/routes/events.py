@@ -8,21 +8,25 @@ from pydantic import Field
 
 from aftertaste.model.data.events import Kind
 from aftertaste.store import events as stored
+from aftertaste.store.rows import Post
 from aftertaste.store.tokens import BadToken, verify
 from aftertaste.values import now
 from aftertaste_service.http import limits
+from aftertaste_service.http.direct import DirectPost, run
 from aftertaste_service.http.inputs import Body, Id, Params, PathId, PathItem, Time, sample
 from aftertaste_service.http.problems import Problem, invalid
 from aftertaste_service.http.replies import example
 from aftertaste_service.http.routing import CurrentVisit, api_router
 from aftertaste_service.routes.ratings import Erased
 
+posts = api_router("write", "Events", base=DirectPost)
 writes = api_router("write", "Events")
 
 if TYPE_CHECKING:
     EventKind = str
 else:
     EventKind = StrEnum("EventKind", [kind.name for kind in Kind])
+_KINDS = {kind.name.lower(): kind for kind in Kind}
 
 
 class NewEvent(Body):
@@ -38,6 +42,17 @@ class NewEvents(Body):
 
     events: list[NewEvent] = Field(max_length=limits.BATCH, fail_fast=True)
 
+    def to_store(self, moment: int, list_key: bytes) -> Post[stored.Event]:
+        rows: list[stored.Event] = []
+        for event in self.events:
+            try:
+                placement, _, control = ("", 0, False) if event.list is None else verify(list_key, event.list)
+            except BadToken as error:
+                raise invalid(f"body.events[{len(rows)}].list", str(error)) from None
+            time = moment if event.time is None else event.time
+            rows.append(stored.Event(event.user, event.item, _KINDS[event.kind], time, placement, control))
+        return Post(rows, moment)
+
 
 class EventDeletionParams(Params):
     kind: EventKind | None = Field(None, description="By default, every kind.")
@@ -50,18 +65,11 @@ class PostedEvents(TypedDict):
     erased: NotRequired[Erased]
 
 
-@writes.post("/events")
-def post_events(body: NewEvents, visit: CurrentVisit) -> PostedEvents:
+@posts.post("/events")
+async def post_events(body: NewEvents, visit: CurrentVisit) -> PostedEvents:
     """Store events, all or none, before replying. They count from the next request on, on every worker."""
-    moment, rows = now(), []
-    for row, event in enumerate(body.events):
-        try:
-            placement, _, control = ("", 0, False) if event.list is None else verify(visit.state.list_key, event.list)
-        except BadToken as error:
-            raise invalid(f"body.events[{row}].list", str(error)) from None
-        time = moment if event.time is None else event.time
-        rows.append(stored.Event(event.user, event.item, Kind[event.kind.upper()], time, placement, control))
-    posted = stored.post_events(visit.state.store, rows, moment)
+    post = await run(body.to_store, now(), visit.state.list_key, long=visit.large_body)
+    posted = await visit.state.events.post(post, visit.large_body)
     reply: PostedEvents = {"stored": posted.stored, "repeated": posted.repeated}
     if posted.erased:
         reply["erased"] = posted.erased
@@ -73,5 +81,5 @@ def delete_events(
     user: PathId, item: PathItem, params: Annotated[EventDeletionParams, Query()], visit: CurrentVisit
 ) -> None:
     """Take back the user's events for an item. A later import does not bring them back, except for `shown`."""
-    if not stored.delete_events(visit.state.store, user, item, Kind[params.kind.upper()] if params.kind else None):
+    if not stored.delete_events(visit.state.store, user, item, _KINDS[params.kind] if params.kind else None):
         raise Problem(404, f"There is no such event for {item!r} by {user!r}.")

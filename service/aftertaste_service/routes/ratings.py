@@ -9,8 +9,10 @@ from pydantic import Field
 from aftertaste.queries.catalogue import Catalogue
 from aftertaste.store import ratings as stored
 from aftertaste.store.errors import InvalidRating
+from aftertaste.store.rows import Post
 from aftertaste.values import EARLIEST, LATEST, check_id, now
 from aftertaste_service.http import limits
+from aftertaste_service.http.direct import DirectPost, run
 from aftertaste_service.http.inputs import (
     Body,
     Category,
@@ -30,6 +32,7 @@ from aftertaste_service.http.replies import Instant, example, instant
 from aftertaste_service.http.routing import CurrentVisit, api_router
 
 reads = api_router("read", "Ratings")
+posts = api_router("write", "Ratings", base=DirectPost)
 writes = api_router("write", "Ratings")
 
 Votes = Annotated[int, Field(ge=0, lt=2**31)]
@@ -55,6 +58,9 @@ class NewRatings(Body):
     model_config = sample(ratings=[{"user": "ann", "item": "b204", "rating": 4.5, "time": "2024-03-01T19:30:00Z"}])
 
     ratings: list[NewRating] = Field(max_length=limits.BATCH, fail_fast=True)
+
+    def to_store(self, moment: int) -> Post[stored.Rating]:
+        return Post([row.to_store(moment) for row in self.ratings], moment)
 
 
 def _write_cursor(rating: stored.Rating) -> str:
@@ -108,13 +114,12 @@ class StoredRatings(TypedDict):
     next: str | None
 
 
-@writes.post("/ratings")
-def post_ratings(body: NewRatings, visit: CurrentVisit) -> Posted:
+@posts.post("/ratings")
+async def post_ratings(body: NewRatings, visit: CurrentVisit) -> Posted:
     """Store ratings, all or none, before replying. They count from the next request on, on every worker."""
-    moment = now()
-    rows = [row.to_store(moment) for row in body.ratings]
+    post = await run(body.to_store, now(), long=visit.large_body)
     try:
-        posted = stored.post_ratings(visit.state.store, rows, moment)
+        posted = await visit.state.ratings.post(post, visit.large_body)
     except InvalidRating as error:
         raise invalid(f"body.ratings[{error.row}].rating", str(error)) from None
     reply: Posted = {"stored": posted.stored, "corrected": posted.corrected, "repeated": posted.repeated}
