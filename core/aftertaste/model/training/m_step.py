@@ -45,6 +45,11 @@ def m_step(
     estimates.item_prior, regression = refit_item_prior(
         prior, design, prior_means, estimates.means, estimates.variances, earlier
     )
+    # The users' prior alone moves the overall mean. Were the items or the calendar to chase it too, in the same round,
+    # they would overshoot together, and swing ever wider on a site of light raters.
+    average = np.float32(old.items.counts @ estimates.means[:, ITEM_BIAS] / ratings)
+    estimates.means[:, ITEM_BIAS] -= average
+    prior_means[:, ITEM_BIAS] -= average
 
     noise = refit_noise(old.noise, statistics, ratings, float(freedom[is_free(prior.variance)].sum()))
     estimates.parameters = replace(
@@ -59,6 +64,7 @@ def m_step(
 
 def _refit_calendar(calendar: Calendar, statistics: Statistics) -> Calendar:
     weights, sums = statistics.calendar
+    sums = sums - weights * (sums.sum() / weights.sum())
     period = (sums.sum(axis=1) - _CALENDAR_RIDGE * calendar.period) / (weights.sum(axis=1) + _CALENDAR_RIDGE)
     age = (sums.sum(axis=0) - period @ weights - _CALENDAR_RIDGE * calendar.age) / (
         weights.sum(axis=0) + _CALENDAR_RIDGE
