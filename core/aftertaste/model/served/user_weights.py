@@ -19,9 +19,9 @@ from aftertaste.model.served.time_features import TimeFeatures
 
 # `UserPosterior.users`: the weights, their posterior variances and prior mean, and the rated items' average features.
 WEIGHTS, VARIANCES, PRIOR, CHOSEN = range(4)
-# `UserPosterior.noise`: sums of squares before the user's weights, after them and after the mood too; and the user's
-# noise variance over everyone's.
-RAW, FITTED, WITHOUT_MOOD, NOISE_RATIO = range(4)
+# `UserPosterior.noise`: sums of squares before the user's weights, after them, after the mood too, and as expected
+# given the items' posterior; and the user's noise variance over everyone's.
+RAW, FITTED, WITHOUT_MOOD, EXPECTED, NOISE_RATIO = range(5)
 
 
 class UserPosterior(NamedTuple):
@@ -82,14 +82,15 @@ def infer_weights(
     )
     users, noise, precision = (
         np.empty((4, count, columns), np.float32),
-        np.empty((4, count), np.float32),
+        np.empty((5, count), np.float32),
         np.empty(count, np.float32),
     )
     for user in range(count):
         square, rated = np.float32(0), starts[user + 1] - starts[user]
         for row in range(starts[user], starts[user + 1]):
             square += (targets[np.uint64(row)] - rows[np.uint64(row), ITEM_BIAS]) ** 2
-        noise[RAW, user] = square
+        # A thin item has bent towards each of its ratings, which would make its raters look steadier than they are.
+        noise[RAW, user] = square + variance_sums[user, ITEM_BIAS]
         precision[user] = 1 / (_shrunk(noise[RAW, user] / raw_noise, rated, prior_ratings) * noise_variance)
         for j in range(len(narrow)):
             equations[user, 0, j, j] += variance_sums[user, j]
@@ -120,6 +121,8 @@ def infer_weights(
             square += residual[here] ** 2
             mood_effect[here] = target[here] - total(load(features, timing.slot[here], wide) * weights) - residual[here]
         noise[FITTED, user], noise[WITHOUT_MOOD, user] = squares[user], square
+        squares[user] += variance_sums[user, ITEM_BIAS]
+        noise[EXPECTED, user] = squares[user]
         noise[NOISE_RATIO, user] = _shrunk(squares[user] / fitted_noise, starts[user + 1] - starts[user], prior_ratings)
     return UserPosterior(
         users=users, noise=noise, rows=user_rows, mood=mood, residual=residual, mood_effect=mood_effect

@@ -36,7 +36,7 @@ def m_step(
 
     # Items are solved as if their raters were known, but a rater's weights and mood bend towards each rating, so it
     # tells the item less than it seems to.
-    _, squares, kept, used = statistics.noise
+    _, squares, kept, _, used = statistics.noise
     told = np.float32(np.clip(kept / max(squares, 1e-9) * (1 - used / ratings), 0.3, 1))
     variances = np.reciprocal(told / variances + (1 - told) / prior.variance, dtype=np.float32)
     freedom = len(variances) - variances.sum(axis=0, dtype=np.float64) / prior.variance

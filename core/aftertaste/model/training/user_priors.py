@@ -48,10 +48,10 @@ def level_step_penalties(layout: Layout, variance: Floats, noise: float, bias_co
 
 
 def refit_noise(noise: Noise, statistics: Statistics, ratings: int, item_freedom: float) -> Noise:
-    raw_squares, squares, _, user_freedom = statistics.noise.tolist()
+    raw_squares, squares, _, expected_squares, user_freedom = statistics.noise.tolist()
     return Noise(
         raw=max(raw_squares / ratings, _LEAST_NOISE),
-        fitted=max(squares / ratings, _LEAST_NOISE),
+        fitted=max(expected_squares / ratings, _LEAST_NOISE),
         variance=max(squares / max(ratings - user_freedom - item_freedom, ratings / 4), _LEAST_NOISE),
         mood=fit_mood(statistics.variogram) if statistics.variogram.any() else noise.mood,
     )
@@ -67,6 +67,8 @@ def refit_user_prior(parameters: Parameters, statistics: Statistics, noise: Nois
     base, bias_slopes = old.base.copy(), layout.mask()
     base[USER_BIAS] = said[:, USER_BIAS].sum() / (reliability[:, USER_BIAS].sum() + 1)
     if Term.CHOICES in terms:
+        # A thin item's quality and factors hold its raters' own ratings, so these would seem to foretell them.
+        chosen = chosen * (1 - layout.mask(slice(ITEM_BIAS, layout.narrow)))
         design = np.column_stack([np.ones(len(chosen)), chosen])
         bias = _regress(design, said[:, USER_BIAS], reliability[:, USER_BIAS], old.variance[USER_BIAS])
         base[USER_BIAS], bias_slopes = bias[0], bias[1:]

@@ -59,7 +59,7 @@ class Statistics:
     # Weights and weighted residuals [2, periods, ages].
     calendar: Doubles
     variogram: Doubles
-    # The three sums of squares of `UserPosterior.noise`, and the degrees of freedom that the users' weights took.
+    # The four sums of squares of `UserPosterior.noise`, and the degrees of freedom that the users' weights took.
     noise: Doubles
     # The users' weights, summed over their ratings.
     weights: Doubles
