@@ -2,6 +2,8 @@
 
     python benchmarks/accuracy.py score SPLIT...      import, train, serve, and score the test rows over HTTP
     python benchmarks/accuracy.py ablate SPLIT...     each term left out in turn, on rows cut from the training file
+    python benchmarks/accuracy.py unrated SPLIT...    a tenth of the items as new, with and without attributes
+    python benchmarks/accuracy.py small SPLIT...      a site's first few thousand ratings, against a flat model
     python benchmarks/accuracy.py planted             levels, shifts and intervals on simulated communities
     python benchmarks/accuracy.py file RATINGS ITEMS  any ratings file, beside cmfrec and popularity
 
@@ -31,7 +33,7 @@ from aftertaste.model.data.ratings import Timelines
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.settings import ModelKind, Settings, Term
 from aftertaste.model.training.holdout import predict_held_out
-from aftertaste.model.training.run import train
+from aftertaste.model.training.run import fit_model, train
 from aftertaste.simulation.community import simulate
 
 PLANTED = {
@@ -110,6 +112,9 @@ def score(arguments):
 def ablate(arguments):
     variants = {"as served": Settings(), "one level": Settings(levels=1), "no factors": Settings(factors=0)}
     variants |= {f"without {term}": Settings(terms=frozenset(Term) - {term}) for term in Term}
+    variants["without drift, likeness and calendar"] = Settings(
+        terms=frozenset(Term) - {Term.DRIFT, Term.LIKENESS, Term.CALENDAR}
+    )
     variants |= {
         "the paper's (d)": Settings(model=ModelKind.PAPER),
         "the paper's flat model": Settings(levels=1, model=ModelKind.PAPER),
@@ -131,6 +136,35 @@ def ablate(arguments):
                 change = (by_user - served[n]) / served[n].mean()
                 cells.append(f"{change.mean():+.1%} ({change.std() / np.sqrt(len(change)):.1%})")
         print_row(label, *cells)
+
+
+def unrated(arguments):
+    print_row("MSE on items with no ratings", "Categories", "And attributes", "And names", "And both")
+    for folder in arguments.splits:
+        loaded = load_ratings(folder / "train.csv.gz", folder / "items.csv.gz")
+        t = Timelines.of(
+            loaded.user, loaded.item, loaded.rating, loaded.time, len(loaded.user_ids), len(loaded.item_ids)
+        )
+        new = (np.random.default_rng(0).random(t.items) < 0.1)[t.item]
+        # Among each member's last ten, so that their other ratings come first.
+        past, held = t.select(~new), t.select(new & (t.starts[t.user + 1] - np.arange(len(t)) <= 10))
+        errors = []
+        for names, attributes in product((None, [name or "" for name in loaded.names]), (None, loaded.attributes)):
+            model = fit_model(past, Categories.of(loaded.categories), loaded.scale, names=names, attributes=attributes)[
+                0
+            ]
+            errors.append(np.mean((predict_held_out(model, past, held) - held.rating) ** 2))
+        print_row(folder.name, *map(float, errors))
+
+
+def small(arguments):
+    sizes = (3_000, 6_000, 10_000)
+    print_row("Validation MSE over the flat model's", *sizes)
+    for folder in arguments.splits:
+        t, _, categories, names = read_split(folder, test=True)
+        order, scale = t.time.argsort(kind="stable").argsort(), Scale(float(t.rating.min()), float(t.rating.max()))
+        checks = (train(t.select(order < size), categories, scale, names=names).validation for size in sizes)
+        print_row(folder.name, *(check.mse / check.flat_mse for check in checks))
 
 
 def planted(arguments):
@@ -190,10 +224,10 @@ def file(arguments):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     commands, given = parser.add_subparsers(required=True), {}
-    for command in (score, ablate, planted, file):
+    for command in (score, ablate, unrated, small, planted, file):
         given[command] = commands.add_parser(command.__name__)
         given[command].set_defaults(run=command)
-    for command in (score, ablate):
+    for command in (score, ablate, unrated, small):
         given[command].add_argument("splits", nargs="+", type=Path)
     add_postgres_argument(given[score], required=False)
     given[ablate].add_argument("--everyone", action="store_true", help="score the last rating of light raters too")

@@ -114,7 +114,7 @@ def test_a_term_that_is_left_out_plays_no_part_and_is_missed(moody):
     [
         (0.97, Settings(), False),
         (0.6, Settings(), True),
-        (0.97, Settings(factors=2), True),
+        (0.97, Settings(levels=4), True),
         (0.97, Settings(model=ModelKind.PAPER), True),
     ],
     ids=["a quiet month", "growth", "other settings", "the other model"],
@@ -123,4 +123,4 @@ def test_training_starts_from_nothing_when_the_last_model_does_not_suit(moody, s
     t, rest = moody.timelines, (moody.categories, moody.scale)
     earlier = train(t.select(t.time <= np.quantile(t.time, share)), *rest, earlier_settings).snapshot
     cold, given = (train(t, *rest, previous=previous).snapshot.to_arrays() for previous in (None, earlier))
-    assert all(np.array_equal(cold[name], given[name]) for name in cold) == afresh
+    assert all(np.array_equal(cold[name], given[name]) for name in cold if not name.startswith("ranker.")) == afresh

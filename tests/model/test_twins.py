@@ -59,12 +59,14 @@ def test_a_users_weights_and_mood_are_generalised_least_squares(fitted):
     inverse, x = np.linalg.inv(covariance), parameters.items.features[item].astype(np.float64)
     presumed = levels.position * x[:, parameters.layout.shifts.start]
     y = (rating - parameters.centre) / parameters.spread - calendar_at(parameters, item, time) - presumed
-    raw = (y - x[:, 1]) @ inverse @ (y - x[:, 1])
-    precision = (len(item) + 8) / (raw / noise.raw + 8) / noise.variance
     item_variance = np.zeros(x.shape[1])
     item_variance[: parameters.layout.narrow] = (
         np.linalg.cholesky(covariance).diagonal() ** -2 @ parameters.items.variance[item]
     )
+    miss, ones = y - x[:, 1] - user_posterior.users[PRIOR, 0, 0], np.ones(len(item))
+    raw = miss @ np.linalg.solve(covariance + np.outer(ones, ones) * prior.variance[0] / noise.variance, miss)
+    ratio = ((raw + item_variance[1]) / noise.raw + noise.prior_ratings) / (len(item) + noise.prior_ratings)
+    precision = 1 / (ratio * noise.variance)
     system = precision * (x.T @ inverse @ x + np.diag(item_variance)) + np.diag(1 / prior.variance)
     weights = np.linalg.solve(system, precision * x.T @ inverse @ y + user_posterior.users[PRIOR, 0] / prior.variance)
     without_mood = inverse @ (y - x @ weights)
@@ -88,6 +90,9 @@ def test_a_prediction_is_eq_2_plus_the_weighted_terms(fitted):
     tags = model.tags.matrix.toarray()
     passed = tags[items] * fixes.rarity * (residual @ tags[history.item]) / (tags[history.item].sum(axis=0) + 4)
     mood = own.mood[0] * FADE[gap_bins(np.array(90 * MINUTE))]
+    fading = 0.95 ** np.arange(len(residual))[::-1]
+    recent = (np.average(history.rating[-160:], weights=fading[-160:]) - parameters.centre) / parameters.spread
+    assert model.counts.all()
     terms = [
         features @ (own.weights * masks.beyond_eq2 - masks.quality),
         calendar_at(parameters, items, at),
@@ -102,6 +107,9 @@ def test_a_prediction_is_eq_2_plus_the_weighted_terms(fitted):
         features[:, parameters.layout.popularity],
         1,
         features @ (own.weights * masks.shifts),
+        0,
+        (recent - features[:, 1] - own.weights[0] - mood.sum()) * len(residual) / (len(residual) + 5),
+        0,
     ]
     eq2 = parameters.items.alpha + np.einsum("ek,iek->ie", own.rows[0], parameters.items.by_level[items])
     added = sum(weight * term for weight, term in zip(fixes.weights, terms, strict=True))

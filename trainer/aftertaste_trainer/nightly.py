@@ -100,6 +100,7 @@ def _fit(
                 Settings(config.levels, config.factors, config.classes, config.seed, config.threads, config.model),
                 previous=previous,
                 names=community.names,
+                attributes=community.attributes,
                 scatter=scatter,
                 events=events,
                 progress=lambda stage, done: report(
@@ -131,7 +132,7 @@ def _incumbent(database: Database, live: models.ModelInfo, model: Model, communi
     seen = read_rating_counts(database, live.version, timelines.users)
     last_day = parse_time(then["last_day"]) if "last_day" in then else live.created_at
     arrivals = Arrivals.since(timelines, live.created_at, last_day, seen)
-    model = model.with_items(community.categories, community.names)
+    model = model.with_items(community.categories, community.names, community.attributes)
     return gate.Incumbent(model, then.get("mse"), arrivals, arrivals.squared_errors(model, arrivals.new))
 
 

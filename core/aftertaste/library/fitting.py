@@ -104,7 +104,14 @@ def fit(
     choices = loaded.events.with_ratings(loaded.user, rows, len(loaded.item_ids))
     categories, names = Categories.of(loaded.categories), [name or "" for name in loaded.names]
     training = train(
-        choices, categories, loaded.scale, settings, progress=progress, names=names, events=loaded.events.actions()
+        choices,
+        categories,
+        loaded.scale,
+        settings,
+        progress=progress,
+        names=names,
+        events=loaded.events.actions(),
+        attributes=loaded.attributes,
     )
     timelines, paths = choices.rated, rated_paths(choices, training.paths)
     outlook = fit_outlook(training.snapshot.model, timelines, paths.level, paths.mean_levels)

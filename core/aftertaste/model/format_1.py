@@ -7,6 +7,7 @@ import numpy as np
 
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.kernels.rule import ITEM_BIAS, USER_BIAS
+from aftertaste.model.kernels.solver import PINNED
 from aftertaste.model.ranking import evidence, trends
 from aftertaste.model.ranking.choices import Norms
 from aftertaste.model.ranking.interest import PRIOR_WEIGHTS
@@ -18,6 +19,8 @@ from aftertaste.model.ranking.sequence import Sequence
 from aftertaste.model.ranking.words import Words
 from aftertaste.model.served import level_model as levels
 from aftertaste.model.served.layout import Layout
+from aftertaste.model.served.terms import SHIFTS, TERMS
+from aftertaste.model.served.time_features import AGES, NEVER
 from aftertaste.model.settings import Settings
 from aftertaste.values import SECOND
 
@@ -53,8 +56,6 @@ _OLD_NAMES = frozendict({
     "user_prior.level_steps.mean": "model.knowledge.people.side.mean",
     "user_prior.level_steps.ridge": "model.knowledge.people.side.ridge",
     "user_prior.level_steps.smooth": "model.knowledge.people.side.smooth",
-    "noise.raw": "model.knowledge.people.raw_noise",
-    "noise.fitted": "model.knowledge.people.fitted_noise",
     "noise.variance": "model.knowledge.people.noise",
     "noise.mood": "model.knowledge.people.mood",
     "levels.prior.start": "model.knowledge.ladder.start",
@@ -94,13 +95,25 @@ def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
     return renamed | {
         "settings.model": "bayesian",
         "settings.terms": terms,
-        # The last term, a user's own weight on the shifts, played no part.
-        "corrections.weights": np.pad(renamed["corrections.weights"], (0, 1)),
+        # The later terms played no part.
+        "corrections.weights": np.pad(renamed["corrections.weights"], (0, TERMS - SHIFTS)),
+        "corrections.debut": np.zeros(AGES, np.float32),
+        "corrections.trained_until": NEVER,
+        "noise.raw": _noise_with_tastes(renamed, layout),
+        "noise.fitted": renamed["noise.variance"],
+        "noise.prior_ratings": 8.0 if "noise" in terms else PINNED,
         "typical_levels": np.zeros_like(renamed["means"]),
         "tag_effects": np.ascontiguousarray(renamed["tag_effects"][:, : layout.narrow]),
         **_level_model(renamed, layout, stored["model.knowledge.listening"]),
         **{f"ranker.{name}": array for name, array in _ranker(renamed).to_arrays().items()},
     }
+
+
+def _noise_with_tastes(stored: Mapping[str, Any], layout: Layout) -> float:
+    """Today's `Noise.raw`, which no longer counts people's biases and levels."""
+    squares = np.average(np.square(stored["items.features"]), axis=0, weights=stored["items.counts"])
+    tastes = squares * (1 - layout.mask(USER_BIAS, layout.shifts)) @ stored["user_prior.variance"]
+    return float(stored["noise.variance"] + tastes)
 
 
 def _level_model(stored: Mapping[str, Any], layout: Layout, ratings_tell: bool) -> dict[str, Any]:

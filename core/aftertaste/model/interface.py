@@ -15,6 +15,7 @@ from aftertaste.errors import AftertasteError
 from aftertaste.model.data.categories import Categories
 from aftertaste.model.data.ratings import History, Timelines
 from aftertaste.model.data.scale import Scale
+from aftertaste.model.data.tags import Attributes
 from aftertaste.model.kernels.arrays import Bools, Floats, Levels, Longs, Nums
 from aftertaste.model.settings import Settings
 
@@ -115,7 +116,9 @@ class Model(ABC):
         """How many ratings of each item it was trained on."""
 
     @abstractmethod
-    def with_items(self, categories: Categories, names: Sequence[str] | None = None) -> Self:
+    def with_items(
+        self, categories: Categories, names: Sequence[str] | None = None, attributes: Attributes | None = None
+    ) -> Self:
         """For today's catalogue, which may have more items and other categories."""
 
     @abstractmethod

@@ -43,7 +43,11 @@ class Engine:
 
     @classmethod
     def of(cls, release: Release, catalogue: Catalogue) -> Engine:
-        return cls(release, release.snapshot.model.with_items(catalogue.categories, catalogue.given_names), catalogue)
+        return cls(
+            release,
+            release.snapshot.model.with_items(catalogue.categories, catalogue.given_names, catalogue.attributes),
+            catalogue,
+        )
 
     @property
     def version(self) -> int:

@@ -69,13 +69,20 @@ def category_shifts(model: BayesianModel) -> Finding:
     shown = shown[np.argsort(-shifts.shift[shown], kind="stable")]
     shift, ratings = shifts.shift[shown], shifts.ratings[shown]
     beginners, experts = (column[shown] for column in _category_biases(model))
+    assert shifts.low is not None and shifts.high is not None
+    leanings = [
+        f"{who} lean most toward {names[clear[0]]} ({shifts.shift[clear[0]]:+.3f})"
+        for who, clear in (
+            ("experts", shown[shifts.low[shown] > 0]),
+            ("beginners", shown[shifts.high[shown] < 0][::-1]),
+        )
+        if len(clear)
+    ]
     sentence = (
-        f"Of {len(shown):,} categories, experts lean most toward {names[shown[0]]} ({shift[0]:+.3f}) and beginners "
-        f"toward {names[shown[-1]]} ({shift[-1]:+.3f}). A bias is how far a category stands above the average item at "
-        "that level."
+        f"Of {len(shown):,} categories, {' and '.join(leanings) or 'none shifts clearly'}. A bias is how far a category "
+        "stands above the average item at that level."
     )
     table = {"category": [names[c] for c in shown], "ratings": ratings, "beginners": beginners, "experts": experts}
-    assert shifts.low is not None and shifts.high is not None
     table |= {"shift": shift, "low": shifts.low[shown], "high": shifts.high[shown]}
     spread = np.sqrt(np.average((shift - np.average(shift, weights=ratings)) ** 2, weights=ratings))
     # A spread is no less certain than the shifts that make it up.

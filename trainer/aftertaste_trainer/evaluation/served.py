@@ -16,7 +16,9 @@ from aftertaste_trainer.evaluation.protocol import Holdout, Split
 def served_predictions(holdout: Holdout, split: Split, community: Community, settings: Settings) -> Floats:
     """It is trained as each night, with nobody pooled, and chooses its own strengths from the training ratings."""
     past, held, scale = holdout.past, holdout.held, community.scale
-    model = train(past, community.categories, scale, settings, names=community.names).snapshot.model
+    model = train(
+        past, community.categories, scale, settings, names=community.names, attributes=community.attributes
+    ).snapshot.model
     assert isinstance(model, BayesianModel)
     if split == "final":
         return predict_held_out(model, past, held)

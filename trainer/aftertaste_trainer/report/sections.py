@@ -67,8 +67,8 @@ def _summary(study: Study) -> Section:
     ]
     if not study.model.progression:
         sentences.append(
-            "The model's own test finds no sign that tastes here change with experience, so the service does not "
-            "read levels from ratings. They were fitted for this report all the same, and may be noise."
+            "The shifts did not come true of members who were held out, so there is no sign that tastes here change "
+            "with experience. Levels say only how much, and what, people have rated."
         )
     columns = {name: [getattr(verdict, name) for verdict in verdicts] for name in ("claim", "outcome", "evidence")}
     brief = [Verdict(verdict.claim, verdict.outcome, "") for verdict in verdicts]
@@ -175,13 +175,13 @@ def _items(study: Study, ids: Sequence[str], names: Sequence[str]) -> Section:
     named = [names[item] for item in items]
     figure = tastes.taste_map(table["mean"], shift, table["ratings"], named, labels, coloured=coloured)
     columns = {"name": named, "category": labels, **table, "item": [ids[item] for item in items]}
-    order = np.argsort(-shift, kind="stable")
+    order, verdicts = np.argsort(-shift, kind="stable"), study.model.shifts.verdict
+    assert verdicts is not None
+    verdict = verdicts[items][order]
     ends = [
-        Table(f"Preferred by {who}", {c: [v[r] for r in rows] for c, v in columns.items() if c != "item"}, ENDS)
-        for who, rows in (
-            ("experts", order[shift[order] > 0][:ENDS]),
-            ("beginners", order[shift[order] < 0][::-1][:ENDS]),
-        )
+        Table(title, {c: [v[r] for r in rows] for c, v in columns.items() if c != "item"}, ENDS)
+        for title, rows in (("Acquired", order[verdict > 0][:ENDS]), ("Outgrown", order[verdict < 0][::-1][:ENDS]))
+        if len(rows)
     ]
     return _section(study, "items", [figure], *ends, table=columns)
 

@@ -67,7 +67,9 @@ def run_study(
     timelines = community.timelines
 
     def fit(ratings: Timelines) -> tuple[BayesianModel, Paths]:
-        return fit_model(ratings, community.categories, community.scale, settings, community.names)
+        return fit_model(
+            ratings, community.categories, community.scale, settings, community.names, attributes=community.attributes
+        )
 
     progress("Fitting the ratings", 0.0)
     model, paths, findings = _analyse(timelines, fit, reviews, reviews.row, None)

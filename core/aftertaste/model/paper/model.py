@@ -17,6 +17,7 @@ import numpy as np
 from aftertaste.model.data.categories import Categories
 from aftertaste.model.data.ratings import History, Timelines, local, rows_by_then, starts_of
 from aftertaste.model.data.scale import Scale
+from aftertaste.model.data.tags import Attributes
 from aftertaste.model.interface import Model, Paths, Shifts, UserState
 from aftertaste.model.kernels.arrays import Floats, Levels, Longs, Nums
 from aftertaste.model.kernels.jit import ROWS_AT_ONCE, spread
@@ -75,7 +76,9 @@ class PaperModel(Model):
     def counts(self) -> Nums:
         return self.parameters.counts
 
-    def with_items(self, categories: Categories, names: Sequence[str] | None = None) -> Self:
+    def with_items(
+        self, categories: Categories, names: Sequence[str] | None = None, attributes: Attributes | None = None
+    ) -> Self:
         """A new item is the unknown item: the paper's model reads no categories or names."""
         categories, old = categories.covering(self.items), self.parameters
         if not (new := categories.items - self.items):

@@ -16,7 +16,7 @@ import numpy as np
 
 from aftertaste.model.data.categories import Categories
 from aftertaste.model.data.ratings import History, Timelines, local, rows_by_then, starts_of
-from aftertaste.model.data.tags import Tags
+from aftertaste.model.data.tags import WORD, Attributes, Tags
 from aftertaste.model.interface import Check, Model, Paths, Shifts, UserState
 from aftertaste.model.kernels.arrays import Floats, Levels, Longs, Nums
 from aftertaste.model.kernels.jit import ROWS_AT_ONCE, spread
@@ -26,7 +26,14 @@ from aftertaste.model.served.infer_user import infer_users
 from aftertaste.model.served.layout import curve_basis
 from aftertaste.model.served.level_model import LevelPrior
 from aftertaste.model.served.parameters import Items, Parameters
-from aftertaste.model.served.predict import Predictor, TagRows, UserParameters, predictions, recent_residuals
+from aftertaste.model.served.predict import (
+    Predictor,
+    TagRows,
+    UserParameters,
+    predictions,
+    recent_mean,
+    recent_residuals,
+)
 from aftertaste.model.served.shifts import Z95, Curves, ShiftTable, Uncertainty
 from aftertaste.model.served.terms import Corrections
 from aftertaste.model.served.user_weights import WEIGHTS, UserPosterior
@@ -63,12 +70,14 @@ class BayesianModel(Model):
     def counts(self) -> Nums:
         return self.parameters.items.counts[:-1]
 
-    def with_items(self, categories: Categories, names: Sequence[str] | None = None) -> Self:
-        """Items with no ratings yet are predicted from their categories and names."""
+    def with_items(
+        self, categories: Categories, names: Sequence[str] | None = None, attributes: Attributes | None = None
+    ) -> Self:
+        """Items with no ratings yet are predicted from their categories, names and attributes."""
         trained, old, layout = self.items, self.parameters.items, self.parameters.layout
         categories = categories.covering(trained)
         new_names = [names[item] for item in range(trained, categories.items)] if names is not None else []
-        tags = self.tags.updated(self.tagged, categories, new_names)
+        tags = self.tags.updated(self.tagged, categories, new_names, attributes[trained:] if attributes else ())
         # A new item starts as a copy of the unknown item, which stays last.
         source = np.minimum(np.arange(categories.items + 1), trained)
         unrated = np.flatnonzero(old.counts[source] == 0)
@@ -104,7 +113,7 @@ class BayesianModel(Model):
         latest, firsts = history, history.firsts
         if skipped:
             latest = firsts = History._make(column[skipped:] for column in history)
-        levels, (item, _, time), posterior, rows = self._infer(np.array((0, len(latest.item))), latest, firsts)
+        levels, (item, rating, time), posterior, rows = self._infer(np.array((0, len(latest.item))), latest, firsts)
         path, mean_levels, any_rows = levels.path + _ONE, levels.mean_level + _ONE, len(history.item) > 0
         if skipped:
             path, mean_levels = np.pad(path, (skipped, 0), "edge"), np.pad(mean_levels, (skipped, 0), "edge")
@@ -130,6 +139,8 @@ class BayesianModel(Model):
                 mood=posterior.mood,
                 last_rated=int(time[-1]) if len(time) else 0,
                 class_num=class_num,
+                recent_mean=(recent_mean(rating) - parameters.centre) / parameters.spread,
+                ratings=len(rating),
                 blocks=blocks,
                 keys=keys,
                 sums=sums,
@@ -201,7 +212,13 @@ class BayesianModel(Model):
             masks=parameters.layout.masks,
             widths=parameters.layout.widths,
             corrections=self.corrections,
-            tags=TagRows(starts=tags.starts, nums=tags.nums, values=tags.values, categories=tags.categories),
+            tags=TagRows(
+                starts=tags.starts,
+                nums=tags.nums,
+                values=tags.values,
+                categories=tags.categories,
+                first_attribute=tags.categories + int(np.count_nonzero(tags.kinds == WORD)),
+            ),
             centre=parameters.centre,
             spread=parameters.spread,
         )

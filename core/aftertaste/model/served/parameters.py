@@ -14,7 +14,7 @@ from aftertaste.model.kernels.arrays import Floats, Longs, Nums
 from aftertaste.model.kernels.sweeps import Side
 from aftertaste.model.served.layout import Layout, Masks, Widths
 from aftertaste.model.served.level_model import LevelModel
-from aftertaste.model.settings import Settings, Term
+from aftertaste.model.settings import Settings
 
 
 class Items(NamedTuple):
@@ -51,6 +51,8 @@ class Noise(NamedTuple):
     # The variance of a rating's noise, and relative to it that of the mood at each time scale.
     variance: float
     mood: Floats
+    # A user's noise is shrunk towards everyone's as if by this many ratings.
+    prior_ratings: float
 
 
 class Calendar(NamedTuple):
@@ -75,8 +77,6 @@ class Tables(NamedTuple):
     first_shift: int
     centre: float
     spread: float
-    # A user's noise is shrunk towards everyone's as if by this many ratings.
-    noise_prior_ratings: float
 
 
 @dataclass(frozen=True)
@@ -107,5 +107,4 @@ class Parameters:
             first_shift=self.layout.shifts.start,
             centre=self.centre,
             spread=self.spread,
-            noise_prior_ratings=8.0 if Term.NOISE in self.settings.terms else 1e12,
         )

@@ -10,7 +10,7 @@ import numpy as np
 
 from aftertaste.model.kernels.arrays import Floats, Longs, Nums
 from aftertaste.model.kernels.jit import kernel, step
-from aftertaste.model.kernels.rule import rating_at
+from aftertaste.model.kernels.rule import ITEM_BIAS, USER_BIAS, rating_at
 from aftertaste.model.kernels.simd import load, prefetch, total, zeros
 from aftertaste.model.served import terms as term
 from aftertaste.model.served.layout import DESCRIBING, Masks, Widths
@@ -26,6 +26,8 @@ _BLOCK_WIDTH = (0,) * _BLOCK
 _TRAITS = DESCRIBING - 1
 # A mean residual is shrunk as if by this many ratings with none.
 _SHRINK = 4
+# In a recent mean, a rating fades over this many later ones, and the mean is shrunk as if by that many.
+_RECENT_MEAN_SPAN, _RECENT_MEAN_SHRINK = 20, 5
 
 
 class TagRows(NamedTuple):
@@ -35,6 +37,7 @@ class TagRows(NamedTuple):
     nums: Nums
     values: Floats
     categories: int
+    first_attribute: int
 
 
 class Predictor(NamedTuple):
@@ -58,6 +61,9 @@ class UserParameters(NamedTuple):
     mood: Floats
     last_rated: int
     class_num: int
+    # Standardised.
+    recent_mean: float
+    ratings: int
     blocks: Floats
     keys: Nums
     sums: Floats
@@ -70,6 +76,14 @@ def _find(keys: Nums, tag: int) -> int:
     while keys[np.uint64(place)] != 0 and keys[np.uint64(place)] != tag + 1:
         place = (place + 1) & (len(keys) - 1)
     return place
+
+
+@kernel
+def recent_mean(rating: Floats) -> float:
+    total = weight = 0.0
+    for row in range(max(len(rating) - 8 * _RECENT_MEAN_SPAN, 0), len(rating)):
+        total, weight = total * (1 - 1 / _RECENT_MEAN_SPAN) + rating[row], weight * (1 - 1 / _RECENT_MEAN_SPAN) + 1
+    return total / max(weight, 1)
 
 
 @kernel
@@ -133,8 +147,8 @@ def predictions(
     # Taken out once: reaching into a nested tuple within the loop would count references to all of its arrays.
     alpha, by_level, features, _, _, first_rated = model.items
     edges, by_period, by_age = model.calendar
-    weights, drift, rarity = model.corrections
-    tag_starts, tag_nums, tag_values, categories = model.tags
+    weights, drift, rarity, debut, trained_until = model.corrections
+    tag_starts, tag_nums, tag_values, categories, first_attribute = model.tags
     wide, narrow, masks = model.widths.wide, model.widths.narrow, model.masks
     unknown, states, lowest = len(features) - 1, len(alpha), user.class_num * user.rows.shape[1]
     preferences = load(user.weights, 0, wide) * load(masks.beyond_eq2, 0, wide) - load(masks.quality, 0, wide)
@@ -168,9 +182,17 @@ def predictions(
             tag = tag_nums[entry]
             place = np.uint64(_find(user.keys, tag))
             passed = tag_values[entry] * rarity[tag] * user.sums[place, 0] / (user.sums[place, 1] + _SHRINK)
-            terms[n, term.CATEGORY if tag < categories else term.WORDS] += passed
+            terms[
+                n, term.CATEGORY if tag < categories else term.WORDS if tag < first_attribute else term.ATTRIBUTES
+            ] += passed
         terms[n, term.DRIFT], terms[n, term.UNRATED] = drift[slot, period], first_rated[slot] == NEVER
         terms[n, term.POPULARITY], terms[n, term.CONSTANT] = features[slot, len(wide) - DESCRIBING], 1
+        if first_rated[slot] == NEVER and when > trained_until:
+            # It is more likely a new release than an item that nobody wants.
+            terms[n, term.DEBUT] = debut[age_of(when, trained_until)]
+            terms[n, term.UNRATED] = terms[n, term.POPULARITY] = 0
+        usual = features[slot, ITEM_BIAS] + user.weights[USER_BIAS] + sitting + season
+        terms[n, term.RECENT_MEAN] = (user.recent_mean - usual) * user.ratings / (user.ratings + _RECENT_MEAN_SHRINK)
         added = 0.0
         for t in range(term.TERMS):
             added += terms[n, t] * weights[t]

@@ -9,10 +9,10 @@ from aftertaste.model.served.time_features import PERIODS
 from aftertaste.model.settings import Term
 
 PREFERENCES, CALENDAR, SITTING, SEASON, LIKENESS, CATEGORY, WORDS, DRIFT = range(8)
-FAMILIARITY, UNRATED, POPULARITY, CONSTANT, SHIFTS, TERMS = range(8, 14)
+FAMILIARITY, UNRATED, POPULARITY, CONSTANT, SHIFTS, ATTRIBUTES, RECENT_MEAN, DEBUT, TERMS = range(8, 17)
 # The weights before any held-out rating is seen, and how far the truth may lie from them.
-_USUAL = np.array([1, 1, 1, 1, 0.5, 0.4, 0.3, 1, 0, 0, 0, 0, 1], np.float32)
-_LEEWAY = np.array([0.15, 0.2, 0.2, 0.2, 0.3, 0.3, 0.3, 0.3, 0.3, 0.1, 0.02, 0.02, 0.2])
+_USUAL = np.array([1, 1, 1, 1, 0.5, 0.4, 0.3, 1, 0, 0, 0, 0, 1, 0.4, 0.08, 1], np.float32)
+_LEEWAY = np.array([0.15, 0.2, 0.2, 0.2, 0.3, 0.3, 0.3, 0.3, 0.3, 0.1, 0.02, 0.02, 0.2, 0.3, 0.08, 0.1])
 _NEEDS = frozendict(
     {
         LIKENESS: Term.LIKENESS,
@@ -20,6 +20,7 @@ _NEEDS = frozendict(
         WORDS: Term.WORDS,
         DRIFT: Term.DRIFT,
         FAMILIARITY: Term.CHOICES,
+        RECENT_MEAN: Term.MOOD,
     }
 )
 
@@ -32,6 +33,9 @@ class Corrections(NamedTuple):
     drift: Floats
     # For each tag, how telling it is that two items share it.
     rarity: Floats
+    # What an item that had no ratings at `trained_until` tends to get later, by its greatest possible age.
+    debut: Floats
+    trained_until: int
 
 
 def usual_weights(terms: frozenset[Term]) -> Floats:

@@ -48,8 +48,8 @@ def infer_weights(
         tables.masks.quality,
         len(tables.items.alpha) // len(tables.position),
     )
-    raw_noise, fitted_noise, noise_variance, mood_variance = tables.noise
-    wide, narrow, prior_ratings = tables.widths.wide, tables.widths.narrow, tables.noise_prior_ratings
+    raw_noise, fitted_noise, noise_variance, mood_variance, prior_ratings = tables.noise
+    wide, narrow = tables.widths.wide, tables.widths.narrow
     size, count, columns = len(rating), len(starts) - 1, len(wide)
     target, order = np.empty(size, np.float32), np.empty(size, np.int32)
     for user in range(count):
@@ -85,13 +85,9 @@ def infer_weights(
         np.empty((5, count), np.float32),
         np.empty(count, np.float32),
     )
+    ridge = np.float32(1) / tables.user_prior.variance
     for user in range(count):
-        square, rated = np.float32(0), starts[user + 1] - starts[user]
-        for row in range(starts[user], starts[user + 1]):
-            square += (targets[np.uint64(row)] - rows[np.uint64(row), ITEM_BIAS]) ** 2
-        # A thin item has bent towards each of its ratings, which would make its raters look steadier than they are.
-        noise[RAW, user] = square + variance_sums[user, ITEM_BIAS]
-        precision[user] = 1 / (_shrunk(noise[RAW, user] / raw_noise, rated, prior_ratings) * noise_variance)
+        rated = starts[user + 1] - starts[user]
         for j in range(len(narrow)):
             equations[user, 0, j, j] += variance_sums[user, j]
         # The first feature is always 1, so its column is free to say how much the user has rated.
@@ -99,7 +95,16 @@ def infer_weights(
         store(users, CHOSEN * count + user, chosen)
         store(users, PRIOR * count + user, load(base, 0, wide))
         users[PRIOR, user, USER_BIAS] += total(load(bias_slopes, 0, wide) * chosen)
-    ridge = np.float32(1) / tables.user_prior.variance
+        # How noisy they are is first judged with a bias alone, or being generous would pass for being erratic.
+        square = score = np.float32(0)
+        for row in range(starts[user], starts[user + 1]):
+            here = np.uint64(row)
+            miss = targets[here] - rows[here, ITEM_BIAS] - rows[here, USER_BIAS] * users[PRIOR, user, USER_BIAS]
+            square, score = square + miss * miss, score + miss * rows[here, USER_BIAS]
+        square -= score * score / (equations[user, 0, USER_BIAS, USER_BIAS] + noise_variance * ridge[USER_BIAS])
+        # A thin item has bent towards each of its ratings, which would make its raters look steadier than they are.
+        noise[RAW, user] = square + variance_sums[user, ITEM_BIAS]
+        precision[user] = 1 / (_shrunk(noise[RAW, user] / raw_noise, rated, prior_ratings) * noise_variance)
     solve(
         equations,
         precision,
@@ -121,7 +126,9 @@ def infer_weights(
             square += residual[here] ** 2
             mood_effect[here] = target[here] - total(load(features, timing.slot[here], wide) * weights) - residual[here]
         noise[FITTED, user], noise[WITHOUT_MOOD, user] = squares[user], square
-        squares[user] += variance_sums[user, ITEM_BIAS]
+        # So do the user's own weights, most of all on a short history.
+        apart = weights - load(users, PRIOR * count + user, wide)
+        squares[user] += variance_sums[user, ITEM_BIAS] + total(apart * apart * load(ridge, 0, wide)) / precision[user]
         noise[EXPECTED, user] = squares[user]
         noise[NOISE_RATIO, user] = _shrunk(squares[user] / fitted_noise, starts[user + 1] - starts[user], prior_ratings)
     return UserPosterior(

@@ -7,7 +7,7 @@ import numpy as np
 from aftertaste.model.data.categories import Categories
 from aftertaste.model.data.ratings import local
 from aftertaste.model.data.scale import Scale
-from aftertaste.model.kernels.arrays import Floats, Levels, Nums
+from aftertaste.model.kernels.arrays import Doubles, Floats, Levels, Nums
 from aftertaste.model.kernels.jit import kernel
 from aftertaste.model.kernels.rule import ITEM_BIAS, USER_BIAS
 from aftertaste.model.kernels.simd import aligned, width_of
@@ -18,10 +18,13 @@ from aftertaste.model.served.model import BayesianModel
 from aftertaste.model.served.parameters import Items, Parameters
 from aftertaste.model.served.shifts import Uncertainty
 from aftertaste.model.served.terms import Corrections, smooth_drift, usual_weights
-from aftertaste.model.served.time_features import PERIODS
+from aftertaste.model.served.time_features import AGES, PERIODS
 from aftertaste.model.training.em import EM
 from aftertaste.model.training.user_priors import level_step_penalties
 from aftertaste.model.training.user_step import RESIDUAL, WEIGHT, Expectations
+from aftertaste.values import EARLIEST
+
+_DEBUT_SHRINK = 50
 
 
 def export_model(fit: EM, categories: Categories, scale: Scale) -> BayesianModel:
@@ -33,7 +36,7 @@ def export_model(fit: EM, categories: Categories, scale: Scale) -> BayesianModel
     tag_ratings = fit.design.by_tag @ counts.astype(np.float32)
     rarity = (np.log((counts.sum() + 1) / (tag_ratings + 1)) / 6) ** 2
     rarity[: fit.tags.categories] = 1
-    corrections = Corrections(usual_weights(parameters.settings.terms), drift, rarity.astype(np.float32))
+    corrections = Corrections(usual_weights(parameters.settings.terms), drift, rarity.astype(np.float32), *_debut(fit))
     average, masks = fit.statistics.weights / counts.sum(), layout.masks
     return BayesianModel(
         scale=scale,
@@ -52,6 +55,23 @@ def export_model(fit: EM, categories: Categories, scale: Scale) -> BayesianModel
         average_preferences=(average * masks.beyond_eq2 - masks.quality).astype(np.float32),
         taste_scale=_taste_scale(parameters),
     )
+
+
+def _debut(fit: EM) -> tuple[Floats, int]:
+    """`Corrections.debut`: how far items rated at up to each age, lately, lie above an unrated item with their tags."""
+    assert fit.regression is not None
+    quality = fit.parameters.items.features[:, ITEM_BIAS]
+    beyond = quality - quality[-1] - fit.design.tags @ fit.regression.tag_effects
+    counts, sums = fit.expectations.total(_by_age, beyond).cumsum(axis=1)
+    latest = max(fit.expectations.gather(lambda each: int(each.shard.timelines.time.max(initial=EARLIEST))))
+    return (sums / (counts + _DEBUT_SHRINK)).astype(np.float32), latest
+
+
+def _by_age(expectations: Expectations, by_item: Floats) -> Doubles:
+    shard = expectations.shard
+    lately = shard.period >= PERIODS // 2
+    age, values = shard.age[lately], by_item[shard.timelines.item[lately]]
+    return np.array([np.bincount(age, minlength=AGES), np.bincount(age, values, AGES)])
 
 
 def _taste_scale(parameters: Parameters) -> Floats:

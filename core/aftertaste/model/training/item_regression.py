@@ -1,7 +1,7 @@
 """What items have in common: the prior of an item's quality or shift, from what is known without its ratings.
 
-    quality = intercept + popularity terms + traits . w + its categories' effects + its words' effects + own
-    shift   = intercept + general terms                 + its categories' effects + its words' effects + own
+    quality = intercept + popularity terms + traits . w + the effects of its categories, words and attributes + own
+    shift   = intercept + general terms                 + the effects of its categories, words and attributes + own
 
 Each group of effects, and `own`, has a variance learned from the ratings by MacKay's fixed point. So a thin or unseen
 item borrows from its like as far as that has proved true on this site.
@@ -19,9 +19,8 @@ from aftertaste.model.kernels.arrays import Bools, Floats, Longs
 from aftertaste.model.kernels.solver import PINNED
 
 # The groups of effects. The intercept's variance is fixed.
-INTERCEPT, GENERAL, TRAITS, CATEGORIES, WORDS = range(5)
-GROUPS = 5
-FIRST_VARIANCES = np.array([1, 0.01, 0.01, 0.02, 0.003], np.float32)
+INTERCEPT, GENERAL, TRAITS, CATEGORIES, WORDS, TEXTS, NUMBERS, GROUPS = range(8)
+FIRST_VARIANCES = np.array([1, 0.01, 0.01, 0.02, 0.003, 0.02, 0.003], np.float32)
 _LEAST_VARIANCE = 1e-7
 
 
@@ -37,9 +36,11 @@ class Design:
     @classmethod
     def of(cls, general: list[np.ndarray], traits: Floats | None, tags: Tags) -> Design:
         columns = [np.ones_like(general[0]), *general, *([] if traits is None else traits.T)]
-        sizes = [1, len(general), len(columns) - 1 - len(general), tags.categories, len(tags.vocabulary)]
+        sizes = [1, len(general), len(columns) - 1 - len(general), tags.categories]
         dense = np.column_stack(columns).astype(np.float32, copy=False)
-        return cls(dense, tags.matrix, Matrix(tags.matrix.T), np.repeat(np.arange(GROUPS), sizes))
+        return cls(
+            dense, tags.matrix, Matrix(tags.matrix.T), np.append(np.repeat(np.arange(WORDS), sizes), WORDS + tags.kinds)
+        )
 
     def explain(self, effects: Floats) -> Floats:
         split = self.dense.shape[1]

@@ -51,7 +51,9 @@ def m_step(
     estimates.means[:, ITEM_BIAS] -= average
     prior_means[:, ITEM_BIAS] -= average
 
-    noise = refit_noise(old.noise, statistics, ratings, float(freedom[is_free(prior.variance)].sum()))
+    noise = refit_noise(
+        old.noise, statistics, ratings, float(freedom[is_free(prior.variance)].sum()), Term.NOISE in old.settings.terms
+    )
     estimates.parameters = replace(
         old,
         items=item_tables(layout, old.items, estimates.means, estimates.variances),

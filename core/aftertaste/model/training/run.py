@@ -11,7 +11,7 @@ from aftertaste.model.data.categories import Categories
 from aftertaste.model.data.events import CommunityEvents
 from aftertaste.model.data.ratings import History, Timelines
 from aftertaste.model.data.scale import Scale
-from aftertaste.model.data.tags import Tags
+from aftertaste.model.data.tags import Attributes, Tags
 from aftertaste.model.data.trust import account_weights
 from aftertaste.model.interface import Paths
 from aftertaste.model.kernels.arrays import Floats
@@ -24,7 +24,7 @@ from aftertaste.model.settings import ModelKind, Settings, Term
 from aftertaste.model.snapshot import Snapshot
 from aftertaste.model.training import em
 from aftertaste.model.training.export import export_model
-from aftertaste.model.training.fitters import Job, Progress, Split, fit_bayesian, fit_printed
+from aftertaste.model.training.fitters import Fitted, Job, Progress, Split, fit_bayesian, fit_printed
 from aftertaste.model.training.holdout import hold_out_latest
 from aftertaste.model.training.levels.fitting import Earlier, fit_levels
 from aftertaste.model.training.shards import LocalShard, Scatter
@@ -32,6 +32,7 @@ from aftertaste.model.warm_start import WarmStart
 
 LEAST_RATINGS = 2
 _LEAST_HELD = 50
+_SMALL_SITE = 50_000
 _LEAST_TRUST = 0.5
 _BASELINE_ROUNDS = 4
 _UNTUNED = Penalties(smooth=0.0, bias=0.0, factor=0.0)
@@ -75,12 +76,15 @@ def train(
     names: Sequence[str] | None = None,
     scatter: Scatter = LocalShard,
     events: CommunityEvents | None = None,
+    attributes: Attributes | None = None,
 ) -> Training:
     """`previous` is a warm start, used if it suits. `progress` hears the stage and the share of the work done."""
     _require_ratings(timelines.rated)
     believed = timelines if settings.model == ModelKind.PAPER else _without_bursts(timelines)
     report = progress or (lambda stage, done: None)
-    job = Job(believed.rated, categories, _tags(categories, names, settings), scale, settings, scatter, report)
+    job = Job(
+        believed.rated, categories, _tags(categories, names, attributes, settings), scale, settings, scatter, report
+    )
     start = _warm_start(previous, job)
     baseline, ranker = previous.baseline if previous and start else _UNTUNED, previous.ranker if previous else None
     past, held = hold_out_latest(job.timelines)
@@ -97,6 +101,10 @@ def train(
             report("fitting the levels", 0.1)
             levels = fit_levels(believed, job.tags, settings, _earlier_levels(previous, job), afresh=start is None)
             fitted = fit_bayesian(job, split, levels, start)
+            if split and _error(fitted, split) > flat_mse and len(job.timelines) < _SMALL_SITE:
+                # Too few ratings to learn so many variances from, perhaps. Biases and levels need the least.
+                plain = replace(job, settings=replace(settings, factors=0, terms=frozenset()))
+                fitted = min(fitted, fit_bayesian(plain, split, levels, None), key=lambda each: _error(each, split))
         if fitted.trial:
             validation = Validation.of(fitted.trial.predicted - held.rating, flat_mse)
             held_out = HeldOut(fitted.trial.model, past, held)
@@ -130,10 +138,11 @@ def fit_model(
     settings: Settings = Settings(),  # noqa: B008 (frozen)
     names: Sequence[str] | None = None,
     rounds: int = em.COLD_ROUNDS,
+    attributes: Attributes | None = None,
 ) -> tuple[BayesianModel, Paths]:
     """For analysis: one fit of the default model, with no validation or ranking."""
     _require_ratings(timelines.rated)
-    shards, tags = LocalShard(timelines.rated, settings.threads), _tags(categories, names, settings)
+    shards, tags = LocalShard(timelines.rated, settings.threads), _tags(categories, names, attributes, settings)
     with threadpool_limits(1):
         fit = em.fit(shards, tags, settings, fit_levels(timelines, tags, settings), em.Plan(rounds))
         model = export_model(fit, categories, scale)
@@ -147,9 +156,11 @@ def _require_ratings(timelines: Timelines) -> None:
         )
 
 
-def _tags(categories: Categories, names: Sequence[str] | None, settings: Settings) -> Tags:
+def _tags(
+    categories: Categories, names: Sequence[str] | None, attributes: Attributes | None, settings: Settings
+) -> Tags:
     tagged = categories if Term.CATEGORIES in settings.terms else Categories.none(categories.items)
-    return Tags.of(tagged, names if Term.WORDS in settings.terms else None)
+    return Tags.of(tagged, names if Term.WORDS in settings.terms else None, attributes)
 
 
 def _flat_baseline(job: Job, past: Timelines, held: Timelines, penalties: Penalties) -> tuple[Choice, float]:
@@ -157,6 +168,11 @@ def _flat_baseline(job: Job, past: Timelines, held: Timelines, penalties: Penalt
     tuner = Tuner(Fitter(past, job.settings, rounds=_BASELINE_ROUNDS), latest_error(past, held, job.scale))
     flat = tuner.flat(factor_unit(past)) if penalties == _UNTUNED else Choice("lf", penalties)
     return flat, tuner.error(flat)
+
+
+def _error(fitted: Fitted, split: Split) -> float:
+    assert fitted.trial is not None
+    return float(np.mean(np.square(fitted.trial.predicted - split.held.rating)))
 
 
 def _without_bursts(timelines: Timelines) -> Timelines:
@@ -184,10 +200,12 @@ def _typical_levels(timelines: Timelines, paths: Paths) -> Floats:
 
 
 def _alike(previous: Snapshot | None, job: Job) -> tuple[BayesianModel, WarmStart] | None:
+    """The earlier fit, if its levels mean what tonight's will."""
     if previous is None or previous.warm_start is None or not isinstance(model := previous.model, BayesianModel):
         return None
-    alike = replace(model.settings, threads=job.settings.threads) == job.settings and model.scale == job.scale
-    return (model, previous.warm_start) if alike else None
+    old, new = model.settings, job.settings
+    alike = (old.levels, old.classes, old.seed, model.scale) == (new.levels, new.classes, new.seed, job.scale)
+    return (model, previous.warm_start) if alike and new.model == ModelKind.BAYESIAN else None
 
 
 def _of_similar_size(job: Job, ratings: int) -> bool:
@@ -196,8 +214,10 @@ def _of_similar_size(job: Job, ratings: int) -> bool:
 
 def _warm_start(previous: Snapshot | None, job: Job) -> tuple[BayesianModel, WarmStart] | None:
     """What to go on from, if the settings are the same and the community is much as it was at the last fresh start."""
-    start = _alike(previous, job)
-    return start if start and _of_similar_size(job, start[1].cold_ratings) else None
+    if (start := _alike(previous, job)) is None:
+        return None
+    same = replace(start[0].settings, threads=job.settings.threads) == job.settings
+    return start if same and _of_similar_size(job, start[1].cold_ratings) else None
 
 
 def _earlier_levels(previous: Snapshot | None, job: Job) -> Earlier | None:

@@ -17,7 +17,10 @@ FACTOR_VARIANCE = 0.05
 # A step up changes an eq. 2 parameter by this share of its variance among users or items.
 STEP_SHARE = 0.01
 _LEAST_NOISE = 1e-3
-INITIAL_NOISE = Noise(raw=0.7, fitted=0.5, variance=0.5, mood=np.zeros(MOODS, np.float32))
+# The least and the most ratings that everyone's noise counts for, against a user's own.
+_FEWEST_PRIOR_RATINGS, _ALL_ALIKE = 6.0, 200.0
+_DISPERSION_PRIOR = 50
+INITIAL_NOISE = Noise(raw=0.7, fitted=0.5, variance=0.5, mood=np.zeros(MOODS, np.float32), prior_ratings=_ALL_ALIKE)
 # On little data the estimate can fall to nothing, and would then stay there.
 _LEAST_BIAS_VARIANCE = 0.03
 
@@ -47,13 +50,16 @@ def level_step_penalties(layout: Layout, variance: Floats, noise: float, bias_co
     )
 
 
-def refit_noise(noise: Noise, statistics: Statistics, ratings: int, item_freedom: float) -> Noise:
+def refit_noise(noise: Noise, statistics: Statistics, ratings: int, item_freedom: float, own: bool) -> Noise:
+    """`own` lets each user have their own noise, as far as users prove to differ."""
+    variance = statistics.dispersion[0] / (statistics.dispersion[1] + _DISPERSION_PRIOR)
     raw_squares, squares, _, expected_squares, user_freedom = statistics.noise.tolist()
     return Noise(
         raw=max(raw_squares / ratings, _LEAST_NOISE),
         fitted=max(expected_squares / ratings, _LEAST_NOISE),
         variance=max(squares / max(ratings - user_freedom - item_freedom, ratings / 4), _LEAST_NOISE),
         mood=fit_mood(statistics.variogram) if statistics.variogram.any() else noise.mood,
+        prior_ratings=max(2 / max(float(variance), 2 / _ALL_ALIKE), _FEWEST_PRIOR_RATINGS) if own else PINNED,
     )
 
 

@@ -15,7 +15,7 @@ from aftertaste.model.served.infer_user import infer_users
 from aftertaste.model.served.mood import variogram
 from aftertaste.model.served.parameters import Parameters
 from aftertaste.model.served.time_features import AGES, PERIODS, time_features
-from aftertaste.model.served.user_weights import NOISE_RATIO, VARIANCES, WEIGHTS
+from aftertaste.model.served.user_weights import EXPECTED, NOISE_RATIO, VARIANCES, WEIGHTS
 
 # The columns of a rating's record.
 TARGET, WEIGHT, RESIDUAL, RECORD = range(4)
@@ -61,6 +61,8 @@ class Statistics:
     variogram: Doubles
     # The four sums of squares of `UserPosterior.noise`, and the degrees of freedom that the users' weights took.
     noise: Doubles
+    # How much users' noise differs beyond chance: the sum of each one's estimate times its weight, and of the weights.
+    dispersion: Doubles
     # The users' weights, summed over their ratings.
     weights: Doubles
     # The sampled users' `UserPosterior.users`.
@@ -113,12 +115,20 @@ def e_step(shard: Shard, parameters: Parameters, with_variogram: bool) -> Expect
                 starts, time, posterior.residual + posterior.mood_effect, weight * sampled * with_variogram
             ),
             noise=np.append(posterior.noise[:NOISE_RATIO].sum(axis=1, dtype=np.float64), freedom),
+            dispersion=_dispersion(posterior.noise[EXPECTED, counts > 0] / parameters.noise.fitted, counts[counts > 0]),
             weights=counts @ weights,
             users=[posterior.users[:, sampled]],
         )
 
     statistics = reduce(operator.add, spread(job, t.starts, parameters.settings.threads, ROWS_AT_ONCE))
     return Expectations(shard, records, users, user_rows, statistics)
+
+
+def _dispersion(squares: Floats | Doubles, counts: Longs) -> Doubles:
+    """By the method of moments: by chance alone, a mean of n squares has the variance 2 / n."""
+    by_chance = 2 / counts
+    weight = 1 / (by_chance + 0.25) ** 2
+    return np.array([weight @ (np.minimum(np.square(squares / counts - 1), 25) - by_chance), weight.sum()])
 
 
 @kernel

@@ -173,8 +173,8 @@ def _begin_refining(anchored: Rounds, settings: Settings) -> Rounds:
 def _finish(rounds: Rounds, model: LevelModel, progression: bool, check: Check, joint: Check | None) -> LevelFit:
     pooled, spread, served = rounds.pooled, np.float32(rounds.model.spread), joint or check
     shares = model.prior.start.sum(axis=1) ** 2 * np.float32(_LEVELS_UNSURE)
-    # A word's error is shared by few of a category's items, so it counts as each item's own.
-    is_word = rounds.design.group == WORDS
+    # A word's or an attribute's error is shared by few of a category's items, so it counts as each item's own.
+    is_word = rounds.design.group >= WORDS
     of_words, of_the_rest = (
         np.column_stack(
             [rounds.design.variance(each.regression.effect_variances * part) * each.borrowed**2 for each in pooled]
