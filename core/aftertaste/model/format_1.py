@@ -101,7 +101,7 @@ def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
         "corrections.trained_until": NEVER,
         "noise.raw": _noise_with_tastes(renamed, layout),
         "noise.fitted": renamed["noise.variance"],
-        "noise.prior_ratings": 8.0 if "noise" in terms else PINNED,
+        "noise.prior_ratings": 3.0 if "noise" in terms else PINNED,
         "typical_levels": np.zeros_like(renamed["means"]),
         "tag_effects": np.ascontiguousarray(renamed["tag_effects"][:, : layout.narrow]),
         **_level_model(renamed, layout, stored["model.knowledge.listening"]),

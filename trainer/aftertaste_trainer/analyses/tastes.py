@@ -79,8 +79,8 @@ def category_shifts(model: BayesianModel) -> Finding:
         if len(clear)
     ]
     sentence = (
-        f"Of {len(shown):,} categories, {' and '.join(leanings) or 'none shifts clearly'}. A bias is how far a category "
-        "stands above the average item at that level."
+        f"Of {len(shown):,} categories, {' and '.join(leanings) or 'none shifts clearly'}. A bias is how far a "
+        "category stands above the average item at that level."
     )
     table = {"category": [names[c] for c in shown], "ratings": ratings, "beginners": beginners, "experts": experts}
     table |= {"shift": shift, "low": shifts.low[shown], "high": shifts.high[shown]}

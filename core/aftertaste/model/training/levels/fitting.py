@@ -47,8 +47,9 @@ _ANCHOR_ROUNDS, _TRIAL_ROUNDS, _MORE_ROUNDS = 3, 6, 18
 _LASTING_VARIANCE, _TASTE_VARIANCE = (0.2, 0.05, 0.05), 0.02
 # Refined shifts that promise more than this many times what comes true are not kept, however well they correlate.
 _LEAST_COME_TRUE = 0.35
-# On simulated sites this is about 0 where levels are real, and 0.3 or more where a lasting taste has taken them over.
-_MOST_CHANGE_AT_THE_ENDS = 0.2
+# In steps between levels, as coarse levels hide some change. On simulated sites it is about 0 where levels are real,
+# and 0.45 or more where a lasting taste has taken them over.
+_MOST_CHANGE_AT_THE_ENDS = 0.4
 _UNCONFIRMED_SHARE = 0.1
 # The fit takes the levels' posterior as known. On planted data that understates a shift's variance by about this much,
 _LEVELS_UNSURE = 1.15
@@ -134,7 +135,8 @@ def _better(rounds: Rounds, within: Check, had: bool) -> Check | None:
     if len(rounds.model.prior.start) > 1:
         return joint
     better = joint.evidence > within.evidence and joint.come_true > _LEAST_COME_TRUE
-    real = change_at_the_ends(rounds.expectations, rounds.model) < _MOST_CHANGE_AT_THE_ENDS
+    steps = len(rounds.model.prior.position) - 1
+    real = change_at_the_ends(rounds.expectations, rounds.model) * steps < _MOST_CHANGE_AT_THE_ENDS
     return joint if better and real and has_progression(within, had) else None
 
 
