@@ -139,14 +139,15 @@ def learn_in_turns(
     blind = [pool.submit(learn_sequence, t.select(~held), site.liking[~held]) for held in turns]
     partial = [pool.submit(site.evidence_of, ~held) for held in turns]
     whole = pool.submit(site.evidence_of, None)
+    final = pool.submit(continue_sequence, blind[0].result(), t, site.liking, turns[0])
     parts = [
-        pool.submit(collect_examples, t, held, site.level, site.categories, evidence.result(), sequence.result())
+        pool.submit(collect_examples, t, held & half, site.level, site.categories, evidence.result(), sequence.result())
         for held, evidence, sequence in zip(turns, partial, blind, strict=True)
+        for half in (t.user % 2 == 0, t.user % 2 == 1)
     ]
-    sequence = pool.submit(continue_sequence, blind[0].result(), t, site.liking, turns[0])
     weights = learn_weights(t, turns[0], events, partial[0].result().neighbours) if len(events.item) else PRIOR_WEIGHTS
     examples = Examples(*map(np.concatenate, zip(*(part.result() for part in parts), strict=True)))
-    return whole.result(), sequence.result(), examples, weights
+    return whole.result(), final.result(), examples, weights
 
 
 def fit_enjoyment(norms: Norms, trial: HeldOut | None) -> Floats:

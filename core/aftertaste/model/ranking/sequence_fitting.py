@@ -29,7 +29,8 @@ from aftertaste.model.ranking.sequence import (
 
 # A smaller site has too little to learn from.
 _FEWEST_CHOICES = 20_000
-_MOST_ITEMS = 40_000
+# Rarer items gain nothing from an embedding, and a larger table falls out of the cache.
+_MOST_ITEMS, _FEWEST_AN_ITEM = 16_000, 4
 # Cuts drawn for each choice; a small site draws more, toward this many in all, and a huge one fewer.
 _CUTS_A_CHOICE, _MOST_A_CHOICE, _ENOUGH_CUTS, _MOST_CUTS = 0.6, 3, 250_000, 3_000_000
 _BATCH, _RIVALS, _AHEAD = 256, 256, 8
@@ -82,7 +83,7 @@ def continue_sequence(previous: Sequence, timelines: Timelines, liking: Floats, 
 
 def _initial(timelines: Timelines, random: np.random.Generator) -> Sequence:
     counts = np.bincount(timelines.item, minlength=timelines.items)
-    items = np.argsort(-counts, kind="stable")[: min(_MOST_ITEMS, np.count_nonzero(counts > 1))]
+    items = np.argsort(-counts, kind="stable")[: min(_MOST_ITEMS, np.count_nonzero(counts >= _FEWEST_AN_ITEM))]
     row = np.zeros(timelines.items + 1, np.int32)
     row[items] = 1 + np.arange(len(items))
     embedding = random.standard_normal((1 + len(items), WIDTH), np.float32) * np.float32(0.05)
