@@ -28,7 +28,7 @@ _SINK_BY_LINK, _SINK_BY_CATEGORY, _MOST_RAISED = 3.0, 4.0, 5.0
 # community's. It costs at least these log odds.
 _POOR, _POOR_COST = 0.5, 3.0
 # A user begins to lapse after one time away, and has after the other. Then log heat counts this much less.
-_LAPSING, _LAPSED, _LESS_FASHION = 90 * DAY, 365 * DAY, 0.3
+_LAPSING, _LAPSED, _LESS_FASHION = 90 * DAY, 365 * DAY, 0.5
 
 
 def for_absence(network: Floats, away: int) -> Floats:
