@@ -57,6 +57,14 @@ def test_auc_counts_pairs():
     assert auc(score, outcome) == pytest.approx(np.mean(pairs))
 
 
+def test_the_usual_level_is_one_that_such_people_have_reached(timelines):
+    outlook = fit_outlook(LatestRating(), timelines, timelines.rating.astype(np.int8), timelines.rating + 0.6)
+    assert outlook.of(person(1), END).typical_level == 1
+    assert outlook.of(person(*[5] * 100), END).typical_level == 5
+    nobody_so_new = fit(timelines.select(np.repeat(timelines.counts >= 20, timelines.counts)))
+    assert nobody_so_new.of(person(1), END).typical_level is None
+
+
 def test_levels_add_to_activity_where_they_matter(timelines):
     outlook = Outlook.from_json(json.loads(json.dumps(fit(timelines).to_json(), allow_nan=False)))
     assert outlook == fit(timelines)

@@ -67,6 +67,19 @@ def test_search_ignores_case_accents_and_word_order(empty):
     assert empty.listed("items", q="strasse") == empty.listed("items", q="4") == ["4"]
 
 
+def test_search_ignores_punctuation_and_lists_the_most_rated_first(site):
+    most, next_most = site.listed("popular", limit=2)
+    names = {most: "Fuller’s E.S.B.", next_most: "Fullers Half-Moon ESB", "unrated": "Fuller's ESB"}
+    site.post("items", items=[{"item": item, "name": name} for item, name in names.items()])
+    found = site.get("items", q="fullers esb")["items"]
+    assert {row["item"] for row in found} == set(names)
+    assert found[0]["ratings"] >= found[1]["ratings"] > found[2]["ratings"] == 0
+    for text in "Fuller's", "Fuller’s", "Fuller´s", "e.s.b, fuller":
+        assert set(site.listed("items", q=text)) == set(names), text
+    for text in "half moon", "halfmoon", "moon-half":
+        assert site.listed("items", q=text) == [next_most], text
+
+
 change = st.tuples(st.lists(st.sampled_from("abcd"), max_size=3), st.booleans(), st.booleans())
 
 

@@ -67,7 +67,7 @@ def test_what_a_run_stores_comes_back_the_same(store):
     for name, column in vars(read_user_levels(store, 1)).items():
         np.testing.assert_array_equal(column, getattr(LEVELS, name), strict=True)
     assert models.read_findings(store, 1, "note") == b"\0found"
-    assert search_users(store, "", 1) == [User("bob", 1, 5)]
+    assert search_users(store, "", 1)[0] == [User("bob", 1, 5)]
     assert (models.get_model(store, 1).settings, models.get_model(store, 1).metrics) == ({"levels": 5}, {"mse": 0.1})
 
 

@@ -109,10 +109,11 @@ def test_search_puts_the_exact_id_first_and_takes_wildcards_as_text(store):
     post_ratings(store, [Rating(user, "b1", 3, 0) for user in ["Joanna", "anna", "ann", "bob", *ODD_IDS]])
 
     def found(text, limit=10):
-        return [user.user for user in search_users(store, text, limit)]
+        return [user.user for user in search_users(store, text, limit)[0]]
 
-    assert found("ann") == ["ann", "anna", "Joanna"]
-    assert found("ann", 2) == ["ann", "anna"]
+    post_ratings(store, [Rating("Joanna", "b2", 3, 0)])
+    assert found("ann") == ["ann", "Joanna", "anna"]
+    assert (found("ann", 2), search_users(store, "ann", 2)[1]) == (["ann", "Joanna"], 3)
     assert (found("%"), found("_"), found("ac/")) == (["50%"], ["a_b"], ["AC/DC"])
     assert len(found("", 7)) == 7
 

@@ -20,6 +20,8 @@ _MOST_FILTERS_KEPT = 64
 _NO_ATTRIBUTES: dict[str, Attribute] = {}
 _FILTERING = Lock()  # requests run on several threads
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~\u00a1-\u00bf\u02bc\u2010-\u2027\u2030-\u205e\u3001-\u3003\u3008-\u3011]")
+_INSIDE_A_WORD = re.compile(r"['`‘’ʼ]|(?<=\b\w)\.|(?<=\d)[.,]")  # Fuller's, E.S.B., 12.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,13 +107,16 @@ class Catalogue:
         return mask
 
     def search(self, text: str) -> tuple[Nums, Bools]:
-        """The items whose names hold every word, in any case and with or without accents, and which are exact hits."""
-        names, wanted, by_id = self._plain_names, _plain(text).strip(), self.num(text)
+        """The items whose names hold every word, whatever its case, accents and punctuation, and the exact hits."""
+        words, by_id = _PUNCTUATION.sub(" ", _INSIDE_A_WORD.sub("", _plain(text))).split(), self.num(text)
+        # Text that is all punctuation is looked for as it is.
+        names, words = (self._plain_names, words) if words else (self.names, text.split())
+        wanted = " ".join(words)
         found: Iterable[int] = range(len(names))
-        for word in sorted(set(wanted.split()), key=len, reverse=True):
+        for word in sorted(set(words), key=len, reverse=True):
             found = [num for num in found if word in names[num]]
         nums = [num for num in found if num != by_id] + [by_id] * (by_id >= 0)
-        return np.array(nums, np.int32), np.array([num == by_id or names[num] == wanted for num in nums], np.bool_)
+        return np.array(nums, np.int32), np.array([names[num] == wanted for num in nums], np.bool_)
 
     def updated(self, changes: ItemChanges) -> Catalogue:
         added = changes.size - len(self.ids)
@@ -172,7 +177,7 @@ class Catalogue:
 
     @cached_property
     def _plain_names(self) -> list[str]:
-        return [_plain(name) for name in self.names]
+        return [_PUNCTUATION.sub("", _plain(name)) for name in self.names]
 
     @cached_property
     def _category_nums(self) -> dict[str, int]:
@@ -180,4 +185,7 @@ class Catalogue:
 
 
 def _plain(text: str) -> str:
-    return text.lower() if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
+    if text.isascii():
+        return text.lower()
+    # An acute accent that is typed for an apostrophe would decompose into a space.
+    return _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold().replace("´", "'")))

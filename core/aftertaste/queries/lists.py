@@ -128,10 +128,10 @@ def path_to(
 
 
 def search(catalogue: Catalogue, engine: Engine | None, text: str, among: Bools) -> Nums:
-    """Exact matches first, then the most rated, if there is a model to say which those are."""
+    """The item of that id, then the most rated, if there is a model to say which. An exact name wins a tie."""
     found, exact = catalogue.search(text)
     counts = engine.model.counts[found] if engine else np.zeros(len(found))
-    found = found[np.lexsort((-counts, ~exact))]
+    found = found[np.lexsort((~exact, -counts, found != catalogue.num(text)))]
     return found[among[found]]
 
 

@@ -76,30 +76,25 @@ def user_ids(database: Database, nums: Collection[int] | None = None) -> dict[in
         return dict(iter(connection.execute(query).all()))
 
 
-def search_users(database: Database, text: str, limit: int) -> list[User]:
-    """The exact id, then ids that start with the text, then ids that hold it. With no text, the heaviest raters."""
-    id_ = users.c.user_id
-    rated = select(ratings).where(ratings.c.user_num == users.c.user_num)
-    everyone = select(users.c.user_num, id_).where(rated.exists()).order_by(id_)
-    if text:
-        searches = [
-            everyone.where(id_ >= text, id_ < text + chr(0x10FFFF)),
-            everyone.where(id_.icontains(text, autoescape=True)),
-        ]
-    else:
-        heaviest = select(user_levels.c.user_num).where(_LIVE).order_by(user_levels.c.ratings.desc()).limit(limit)
-        searches = [everyone.where(users.c.user_num.in_(heaviest)), everyone]
-    found: dict[int, str] = {}
+def search_users(database: Database, text: str, limit: int) -> tuple[list[User], int]:
+    """Of those whose id holds the text: the exact id, then the heaviest raters; and how many there are in all."""
+    id_, rated = users.c.user_id, select(ratings).where(ratings.c.user_num == users.c.user_num)
+    counted = rated.with_only_columns(func.count()).scalar_subquery()
+    # The last run's counts choose the page, so that only newcomers' ratings and the page's have to be counted.
+    matches = (
+        select(users.c.user_num, user_levels.c.level, func.count().over())
+        .outerjoin_from(users, user_levels, _LIVE & (user_levels.c.user_num == users.c.user_num))
+        .where(id_.icontains(text, autoescape=True), rated.exists())
+        .order_by(id_ != text, func.coalesce(user_levels.c.ratings, counted).desc(), id_)
+    )
     with database.read() as connection:
-        for search in searches:
-            if len(found) < limit:
-                found.update(iter(connection.execute(search.limit(limit))))
-        level = select(user_levels.c.level).where(_LIVE, user_levels.c.user_num == users.c.user_num)
-        facts = select(id_, rated.with_only_columns(func.count()).scalar_subquery(), level.scalar_subquery())
-        rows = connection.execute(facts.where(among(connection, users.c.user_num, found)))
-        by_id = {row[0]: User(*row) for row in rows}
-    listed = [by_id[user] for user in found.values()][:limit]
-    return listed if text else sorted(listed, key=lambda user: -user.ratings)
+        page = connection.execute(matches.limit(limit)).all()
+        levels = {num: level for num, level, _ in page}
+        rows = connection.execute(
+            select(users.c.user_num, id_, counted).where(among(connection, users.c.user_num, levels))
+        )
+        found = [User(user, count, levels[num]) for num, user, count in rows]
+    return sorted(found, key=lambda each: (each.user != text, -each.ratings, each.user)), page[0][2] if page else 0
 
 
 def export_user(database: Database, user: str) -> UserExport | None:

@@ -93,7 +93,7 @@ class ItemBatch(Body):
 
 
 class SearchParams(Page, FilterParams):
-    q: Text = Field("", description="Words of the name, in any case and with or without accents, or a whole id.")
+    q: Text = Field("", description="Words of the name, whatever their case, accents and punctuation, or a whole id.")
     include_hidden: bool = False
 
 
@@ -170,7 +170,7 @@ class ItemsStored(TypedDict):
 
 @reads.get("/items")
 def search_items(params: Annotated[SearchParams, InQuery()], visit: CurrentVisit) -> Items:
-    """Exact matches first, then the most rated. With no `q`, the whole catalogue in the order that it was added."""
+    """A whole id first, then the most rated. With no `q`, the whole catalogue in the order that it was added."""
     catalogue, engine = visit.catalogue, visit.engine_if_any
     filters = params.filters(catalogue)
     wanted = filters.allowed(catalogue, params.include_hidden)

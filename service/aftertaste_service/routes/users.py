@@ -30,9 +30,10 @@ class FoundUser(TypedDict):
     level: Annotated[int | None, Field(description="As of the live model's training.")]
 
 
-@example(users=[{"user": "ann", "ratings": 41, "level": 2}])
+@example(users=[{"user": "ann", "ratings": 41, "level": 2}], total=1)
 class FoundUsers(TypedDict):
     users: list[FoundUser]
+    total: Annotated[int, Field(description="How many match in all.")]
 
 
 class Edit(TypedDict):
@@ -94,9 +95,12 @@ class UserExport(TypedDict):
 
 @reads.get("/users")
 def find_users(params: Annotated[UserSearchParams, Query()], visit: CurrentVisit) -> FoundUsers:
-    """Users by id: an exact match, then those that begin with the text, then those that hold it."""
-    found = search_users(visit.state.store, params.q, params.limit)
-    return {"users": [{"user": user.user, "ratings": user.ratings, "level": user.level} for user in found]}
+    """Users whose id holds the text: an exact match, then those who have rated most."""
+    found, total = search_users(visit.state.store, params.q, params.limit)
+    return {
+        "users": [{"user": user.user, "ratings": user.ratings, "level": user.level} for user in found],
+        "total": total,
+    }
 
 
 @reads.get("/users/{id}/export")

@@ -76,7 +76,7 @@ def fit_outlook(
     return Outlook(
         model.levels,
         horizon // DAY,
-        _peers(timelines, mean_levels) if model.progression and mean_levels is not None else None,
+        _peers(timelines, level, mean_levels) if model.progression and mean_levels is not None else None,
         _forecast(cases.user[climbing], cases.features[climbing], reached[climbing]) if model.progression else None,
         _forecast(cases.user, cases.features, left),
     )
@@ -177,11 +177,11 @@ def _logistic(values: Doubles, outcome: Bools) -> Doubles:
     return np.concatenate([[weights[0] - slopes @ centre], slopes])
 
 
-def _peers(timelines: Timelines, mean_levels: Floats) -> Peers | None:
+def _peers(timelines: Timelines, level: Levels, mean_levels: Floats) -> Peers | None:
     """From each person's level at their latest rating, which no later rating has informed."""
     counts = timelines.counts[timelines.counts > 0]
     order = np.argsort(counts, kind="stable")
-    counts, level = counts[order], mean_levels[timelines.starts[1:][timelines.counts > 0] - 1][order].astype(np.float64)
+    counts, latest = counts[order], timelines.starts[1:][timelines.counts > 0][order] - 1
     if len(counts) < FEWEST_PEERS:
         return None
     # A band spans a fifth more ratings than it starts at, or as many more as it takes to hold enough people.
@@ -192,5 +192,6 @@ def _peers(timelines: Timelines, mean_levels: Floats) -> Peers | None:
             break
         cuts.append(cut)
     shares = (np.arange(25) + 0.5) / 25
-    quantiles = [[round(q, 3) for q in np.quantile(band, shares).tolist()] for band in np.split(level, cuts[1:])]
-    return Peers(counts[cuts].tolist(), quantiles)
+    bands = np.split(latest, cuts[1:])
+    quantiles = [[round(q, 3) for q in np.quantile(mean_levels[rows], shares).tolist()] for rows in bands]
+    return Peers(counts[cuts].tolist(), quantiles, [int(np.median(level[rows])) for rows in bands])

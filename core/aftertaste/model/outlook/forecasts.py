@@ -66,17 +66,22 @@ class Forecast:
 
 @dataclass(frozen=True)
 class Peers:
-    """People with at least `ratings[b]` ratings, and fewer than the next band's, have the level `quantiles[b]`."""
+    """People with at least `ratings[b]` ratings, and fewer than the next band's, have the mean level `quantiles[b]`.
+
+    `usual[b]` is the median of the levels that they have surely reached, which is lower.
+    """
 
     ratings: list[int]
     quantiles: list[list[float]]
+    usual: list[int] | None = None  # not stored with snapshots of format 1
 
-    def rank(self, ratings: int, level: float) -> tuple[float, float]:
+    def rank(self, ratings: int, level: float) -> tuple[float, float] | tuple[None, None]:
         """The share of such people below this level, counting equals as half, and their median level."""
-        quantiles = self.quantiles[max(bisect_right(self.ratings, ratings) - 1, 0)]
-        level = round(level, 3)
+        if (band := bisect_right(self.ratings, ratings) - 1) < 0:
+            return None, None
+        quantiles, level = self.quantiles[band], round(level, 3)
         below = (bisect_left(quantiles, level) + bisect_right(quantiles, level)) / 2
-        return below / len(quantiles), quantiles[len(quantiles) // 2]
+        return below / len(quantiles), self.usual[band] if self.usual else quantiles[len(quantiles) // 2]
 
 
 class Prospects(NamedTuple):
