@@ -6,7 +6,7 @@ in headless Chromium, on loopback:
     click   from another view, the first time that this one is shown
     again   the same, repeated (median)
     link    a link opened in a new tab (median), in a browser that has seen the dashboard before
-    cold    a link opened in a browser that has not, and so must fetch and compile the chart library
+    cold    a link opened in a browser that has not, and so must fetch the chart library if the view has a chart
 
 CPU time is that of the server and the browser together, and kB is what a view's own requests fetch.
 """
@@ -62,11 +62,12 @@ def views(client):
         "people, searched": "#/people?q=77",
         **{f"person, {row['ratings']:,} ratings": f"#/people/{quote(row['user'])}" for row in (learner, heaviest)},
         "acquired tastes": "#/tastes",
-        "tastes, every item": "#/tastes?min_ratings=1",
+        "tastes, every item": "#/tastes?min_ratings=1&show=all",
         "tastes, searched": "#/tastes?q=ale",
         "item": f"#/items/{quote(item)}",
         "community": "#/community",
         "try it": "#/try",
+        "results": "#/results",
         "operations": "#/operations",
     }
 
@@ -105,8 +106,9 @@ def measure(server, folder):
                 return tab.evaluate(DRAWN, None), 1000 * (cpu_seconds() - before)
 
         page = sign_in(returning).new_page()
-        page.goto(f"{server.url}/{NOWHERE}")
-        time.sleep(1)
+        page.goto(f"{server.url}/#/")  # which has a chart, and so fetches the library
+        page.evaluate(DRAWN, None)
+        page.evaluate(DRAWN, NOWHERE)
         print(f"The dashboard's own files: {page.evaluate(TRANSFERRED) / 1000:,.0f} kB, once\n")
 
         def click(address):

@@ -1,4 +1,5 @@
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -28,16 +29,36 @@ def tab(window):
     assert opened.faults == []
 
 
-@pytest.fixture
-def trained(databases, tab):
-    with hosted(databases.copy(train_once(databases, "sqlite"))) as served:
-        served.await_model(1)
+@contextmanager
+def _served(tab, url, proxied=False):
+    with hosted(url, proxied=proxied) as served:
         yield served
         tab.page.close()  # or it would poll a server that has gone
 
 
 @pytest.fixture
-def empty(sqlite_url, tab):
-    with hosted(sqlite_url) as served:
+def trained(databases, tab):
+    with _served(tab, databases.copy(train_once(databases, "sqlite"))) as served:
+        served.await_model(1)
         yield served
-        tab.page.close()
+
+
+@pytest.fixture
+def deployed(trained_url, database_kind, tab):  # noqa: F811
+    """Once on SQLite, and once on Postgres behind a proxy with a prefix."""
+    with _served(tab, trained_url, proxied=database_kind == "postgres") as served:
+        served.await_model(1)
+        yield served
+
+
+@pytest.fixture
+def empty(sqlite_url, tab):
+    with _served(tab, sqlite_url) as served:
+        yield served
+
+
+@pytest.fixture
+def unfilled(database_url, database_kind, tab):
+    """As `deployed`, with nothing in it."""
+    with _served(tab, database_url, proxied=database_kind == "postgres") as served:
+        yield served

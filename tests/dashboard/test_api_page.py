@@ -1,18 +1,15 @@
-from urllib.parse import urlsplit
+from playwright.sync_api import expect
+
+from tests.dashboard.browsing import PREFIX, hosted
 
 
-def test_behind_a_proxy_the_api_page_sends_requests_under_its_prefix(empty, tab):
-    asked = []
-
-    def proxy(route):
-        asked.append(urlsplit(route.request.url).path)
-        reply = empty.client.get(asked[-1].removeprefix("/recommender"))
-        route.fulfill(status=reply.status_code, body=reply.content, content_type=reply.headers["content-type"])
-
-    tab.page.route("**/*", proxy)
-    tab.open(empty, "recommender/docs#/Operations/access")
-    tab.button("Try it out").click()
-    with tab.page.expect_response("**/access"):
-        tab.button("Execute").click()
-    assert "/recommender/access" in asked
-    assert all(path.startswith("/recommender/") for path in asked)
+def test_behind_a_proxy_the_api_page_keeps_to_its_prefix(sqlite_url, tab):
+    with hosted(sqlite_url, demo=True, proxied=True) as site:
+        tab.open(site, "docs#/Operations/access")
+        tab.button("Try it out").click()
+        with tab.page.expect_response(f"**{PREFIX}/access"):
+            tab.button("Execute").click()
+        tab.page.get_by_role("link", name="The dashboard").click()
+        expect(tab.heading()).to_have_text("Load your ratings")
+        assert all(path.startswith(f"{PREFIX}/") for path in tab.requests if path.startswith("/"))
+        tab.page.close()

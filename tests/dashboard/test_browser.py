@@ -7,20 +7,12 @@ from playwright.sync_api import expect
 
 from aftertaste.model.served.model import BayesianModel
 from aftertaste.queries.engine import Release
-from aftertaste.simulation.tables import write_files
 from aftertaste.store.errors import DamagedSnapshot
 from aftertaste.store.keys import create_key, revoke_key
-from aftertaste.store.runs import list_runs
-from aftertaste_trainer.scheduler import running_schedule
-from tests.dashboard.browsing import hosted
-from tests.service.deployment import KEY, path, small_community, train_once
-
-MARKS = ".scatterlayer .point"
-VIEWS = ("#/people", "#/people/user-001", "#/tastes", "#/items/beer-001", "#/community", "#/try", "#/operations", "#/")
-
-
-def names(reply):
-    return [row["name"] for row in reply["items"]]
+from aftertaste.store.tokens import Origin, sign, signing_key
+from aftertaste.values import DAY, HOUR, now
+from tests.dashboard.browsing import MARKS, VIEWS, hosted, names
+from tests.service.deployment import KEY, path, train_once
 
 
 def test_signing_in_and_out(tab, trained):
@@ -43,10 +35,11 @@ def test_signing_in_and_out(tab, trained):
     tab.visit("#/operations")
     expect(tab.heading()).to_have_text("Operations needs an admin key")
 
-    revoke_key(trained.store, key.id)
     with tab.refused(401):
+        revoke_key(trained.store, key.id)
         tab.visit("#/community")
         expect(tab.heading()).to_have_text("Sign in")
+    expect(page.get_by_role("alert")).to_contain_text("your key has been revoked")
 
     page.get_by_label("Stay signed in").check()
     tab.type_key(KEY)
@@ -57,65 +50,25 @@ def test_signing_in_and_out(tab, trained):
     assert page.evaluate("localStorage.length + sessionStorage.length") == 0
 
 
-def test_every_view_shows_what_the_api_says(tab, trained):
+def test_the_overview_and_the_community_show_what_the_api_says(tab, trained):
+    trained.post("items", items=[{"item": "unrated"}])
     page, status = tab.page, trained.get("status")
-    tab.sign_in(trained)
-    expect(tab.heading()).to_have_text("Tastes grow with experience")
+    tab.sign_in(trained, "#/results")
+    assert not any(request.endswith("charts.js") for request in tab.requests)
+
+    tab.visit("#/")
+    expect(tab.heading()).to_have_text("Tastes change with experience")
+    acquired = trained.listed("acquired-tastes", limit=1000)
+    expect(tab.main).to_contain_text(f"{len(acquired)} items are acquired tastes")
     expect(tab.card("The live model")).to_contain_text(f"{status['model']['metrics']['flat_mse']:#.3g}")
-    assert (
-        tab.card("People per level").locator("drawn-figure").evaluate("e => e.data[0].y") == status["people_per_level"]
-    )
-
-    user = next(row["user"] for row in trained.get("dashboard", "people")["users"] if row["level"] == 2)
-    page.get_by_role("link", name="People", exact=True).click()
-    page.get_by_label("Search by id").fill(user)
-    expect(tab.links("Find a person")).to_have_text([user])
-    tab.links("Find a person").click()
-    experience = trained.get("users", user, "experience")
-    expect(page.get_by_label("Standing")).to_contain_text(f"{experience['level']} of 5")
-    expect(page.locator(MARKS)).to_have_count(experience["ratings"])
-    expect(tab.links("Recommendations")).to_have_text(names(trained.get("users", user, "recommendations")))
-    growing = trained.get("users", user, "grow-into", limit=5)
-    expect(tab.links("What they will grow into")).to_have_text(names(growing))
-
-    page.get_by_role("radio", checked=True).press("ArrowRight")
-    higher = experience["level"] + 1
-    as_higher = names(trained.get("users", user, "recommendations", level=higher))
-    expect(tab.card("Recommendations")).to_contain_text(f"if they were at level {higher}")
-    shared = page.evaluate("location.hash")
-    tab.links("What they will grow into").first.click()
-    expect(tab.links("A way there").last).to_have_text(names(growing)[0])
-    expect(tab.card("Rating by level")).to_contain_text("This person")
-    tab.visit(shared)
-    expect(tab.links("Recommendations")).to_have_text(as_higher)
-
-    tab.visit("#/tastes")
-    for title, direction in (("Gain most with experience", "experts"), ("Lose most with experience", "beginners")):
-        expect(tab.links(title)).to_have_text(names(trained.get("acquired-tastes", direction=direction)))
-    top = trained.get("acquired-tastes")["items"][0]
-    page.get_by_label("Category").select_option(top["categories"][0])
-    expect(tab.links("Gain most with experience")).to_have_text(
-        names(trained.get("acquired-tastes", category=top["categories"]))
-    )
-    page.get_by_label("Find an item").fill(top["name"].upper())
-    expect(tab.links("1 match")).to_have_text([top["name"]])
-    tab.settle()
-    page.locator(MARKS).last.click(force=True)  # the ring around the match
-    expect(tab.heading()).to_have_text(top["name"])
-    expect(page.get_by_label("Summary")).to_contain_text("An acquired taste")
-    expect(tab.links("Similar items")).to_have_text(names(trained.get("items", top["item"], "similar")))
-    page.go_back()
-    expect(page.get_by_label("Category")).to_have_value(top["categories"][0])
-    expect(tab.links("1 match")).to_be_visible()
-
-    tab.visit("#/community")
-    for title in ("How long the levels take", "Agreement between people", "Who stays and who leaves"):
-        expect(tab.card(title)).to_contain_text("The paper found")
-    expect(tab.card("Agreement between people").locator(MARKS).first).to_be_visible()
+    assert status["rated_items"] < status["items"]
+    expect(tab.card("The live model")).to_contain_text(f"on {status['rated_items']} items")
+    drawn = tab.card("People per level").locator("drawn-figure").evaluate("e => e.data[0].y")
+    assert drawn == status["people_per_level"]
 
     with tab.refused(404):
         tab.visit("#/people/nobody")
-        expect(page.get_by_role("alert")).to_contain_text("no ratings by the user 'nobody'")
+        expect(page.get_by_role("alert")).to_contain_text("'nobody'")
     tab.visit("#/nowhere")
     expect(tab.heading()).to_have_text("There is no such view")
 
@@ -123,14 +76,29 @@ def test_every_view_shows_what_the_api_says(tab, trained):
         page.route("**/dashboard/community", lambda route: route.fulfill(status=503, body="Down"), times=1)
         tab.visit("#/community")
     tab.button("Try again").click()
-    expect(tab.heading()).to_have_text("Community")
+    for title in ("How long the levels take", "Agreement between people", "Who stays and who leaves"):
+        expect(tab.card(title)).to_contain_text("The paper found")
+    expect(tab.main).to_be_focused()
+    expect(tab.card("Agreement between people").locator(MARKS).first).to_be_visible()
 
 
-def test_a_visitor_rates_and_nothing_is_stored(tab, trained):
-    page, before = tab.page, trained.get("status")["ratings"]
-    standing = page.locator(".standing")
-    tab.sign_in(trained, "#/try")
+def test_an_open_page_says_when_the_server_has_gone_and_when_it_is_back(tab, sqlite_url):
+    outage = tab.page.get_by_label("The server", exact=True)
+    with hosted(sqlite_url) as site:
+        tab.sign_in(site, "#/results")
+    expect(outage).to_contain_text("The server is not answering")
+    with hosted(sqlite_url, port=site.client.base_url.port):
+        expect(outage).to_be_empty()
+        tab.page.close()
+    tab.faults[:] = [fault for fault in tab.faults if "ERR_CONNECTION" not in fault]
+
+
+def test_a_visitor_rates_and_nothing_is_stored(tab, deployed):
+    page, before = tab.page, deployed.get("status")["ratings"]
+    standing, offered = page.locator(".standing"), tab.links("Your ratings")
+    tab.sign_in(deployed, "#/try")
     expect(standing).to_contain_text("No ratings yet")
+    expect(offered).to_have_text(names(deployed.get("onboarding", limit=8)))
 
     levels = []
     for preset in ("Rate like a beginner", "Rate like an expert"):
@@ -141,88 +109,68 @@ def test_a_visitor_rates_and_nothing_is_stored(tab, trained):
 
     tab.button("Start again").click()
     expect(standing).to_contain_text("No ratings yet")
-    first = trained.client.post("/visitors/recommendations", json={"ratings": []}).json()["items"][0]
+    first = deployed.post("visitors", "recommendations", ratings=[])["items"][0]
     page.get_by_label("Find something you know").fill(first["name"])
-    expect(page.get_by_role("radiogroup")).to_have_count(1)
-    page.get_by_role("radio", name="4").check()
-    page.keyboard.press("ArrowRight")
-    ratings = [{"item": first["item"], "rating": 5}]
-    wanted = names(trained.client.post("/visitors/recommendations", json={"ratings": ratings}).json())
+    expect(offered).to_have_text([first["name"]])
+    answer = page.get_by_label(f"Your rating of {first['name']}", exact=True)
+    answer.select_option("4.5")
+    wanted = names(deployed.post("visitors", "recommendations", ratings=[{"item": first["item"], "rating": 4.5}]))
     assert first["name"] not in wanted
     expect(tab.links("Your list")).to_have_text(wanted)
 
+    tab.button(f"Not interested in {wanted[0]}").click()
+    expect(tab.button(f"Bring back {wanted[0]}")).to_be_visible()
     page.reload()
-    expect(page.get_by_role("radiogroup", name=first["name"]).get_by_role("radio", name="5")).to_be_checked()
+    expect(answer).to_have_value("4.5")
+    expect(tab.links("Your list")).to_have_count(10)
+    assert wanted[0] not in tab.links("Your list").all_inner_texts()
+    tab.button(f"Bring back {wanted[0]}").click()
     expect(tab.links("Your list")).to_have_text(wanted)
     tab.button(f"Remove your rating of {first['name']}").click()
     expect(standing).to_contain_text("No ratings yet")
-    assert trained.get("status")["ratings"] == before
+    assert deployed.get("status")["ratings"] == before
 
 
-def test_training_rolling_back_and_promoting(tab, trained):
-    training, dialog = tab.card("Training"), tab.page.get_by_role("dialog")
-    tab.sign_in(trained, "#/operations")
-    expect(tab.button("Roll back")).to_be_disabled()
-    tab.button("Train now").click()
-    expect(training).to_contain_text("Run 2 is waiting. No scheduler is running")
-    with running_schedule(trained.settings):
-        expect(training).to_contain_text("Version 2")
+def test_results_set_each_placement_against_its_control_group(tab, deployed):
+    tab.sign_in(deployed, "#/results")
+    expect(tab.main).to_contain_text("No list has been reported as shown")
+    expect(tab.main).to_contain_text("No run has found new ratings yet")
+
+    shown_at, rows = now() - 10 * DAY, []
+    for placement, control, members, viewing in ("home", False, 60, 45), ("home", True, 60, 15), ("email", False, 4, 1):
+        token = sign(signing_key(deployed.store), Origin(placement, 1, control))
+        users = [f"{placement}-{control}-{n}" for n in range(members)]
+        rows += [(user, "beer-001", "shown", shown_at, token) for user in users]
+        rows += [(user, "beer-001", "viewed", shown_at + HOUR) for user in users[:viewing]]
+    deployed.report(*rows)
+    for night in range(2):
+        deployed.rate(*[(f"user-{n:03}", f"beer-{150 + night}", 3) for n in range(1, 21)])
+        deployed.train()
+
+    tab.page.reload()
+    expect(tab.card("home")).to_contain_text("60 showings to 60 members")
+    viewed, tried, *_ = tab.rows("Results of home")
+    assert [cell.split("\n")[0] for cell in viewed] == ["Viewed", "75%", "25%", "+200%", "Better"]
+    assert tried[-2:] == ["–", "Too little data"]
+    expect(tab.card("email")).to_contain_text("too few to tell")
+    expect(tab.card("email")).to_contain_text("With no control group")
+    nights = [run["metrics"]["new_ratings"] for run in deployed.get("runs")["runs"][:2]]
+    assert [(row[1], row[3].split()[0]) for row in tab.rows("Accuracy on new ratings")] == [
+        (f"Version {night['version']}", f"{night['mse']:#.3g}") for night in nights
+    ]
     expect(tab.page.locator(MARKS)).to_have_count(4)
-
-    tab.button("Roll back").click()
-    tab.page.keyboard.press("Escape")
-    expect(dialog).to_be_hidden()
-    assert not any("rollback" in request for request in tab.requests)
-    tab.button("Roll back").click()
-    dialog.get_by_role("button", name="Roll back").click()
-    expect(training).to_contain_text("Version 1")
-    expect(tab.main).to_contain_text("Publishing is on hold")
-    assert trained.get("status")["model_version"] == 1
-
-    tab.button("Promote version 2").click()
-    dialog.get_by_role("button", name="Promote").click()
-    expect(training).to_contain_text("Version 2")
-    expect(tab.main).not_to_contain_text("Publishing is on hold")
-    assert len(list_runs(trained.store)) == 2
-
-
-def test_from_an_empty_database_to_a_first_model(tab, empty, tmp_path):
-    page, files = tab.page, write_files(small_community(), tmp_path)
-    tab.sign_in(empty, "#/people")
-    for address in VIEWS[1:]:
-        tab.visit(address)
-        wanted = {"#/": "Load your ratings", "#/operations": "Operations"}.get(address, "There is no model yet")
-        expect(tab.heading()).to_have_text(wanted)
-
-    rows = files["ratings"].read_text().partition("\n")[2]
-    files["ratings"].write_text(f"user,item,marks,time\n{rows}ann,b1,<b>good</b>,2020-01-01\n")
-    with tab.refused(422):
-        page.get_by_label("File", exact=True).set_input_files(files["ratings"])
-        expect(page.get_by_role("alert")).to_contain_text("No column is clearly the rating")
-    page.get_by_label("Rating column").select_option("marks")
-    expect(tab.card("Upload a file")).to_contain_text("9,000")
-    expect(page.get_by_label("Rejected rows")).to_contain_text("line 9,002 (<b>good</b>)")
-    expect(page.get_by_label("Time column")).to_have_value("time")
-    assert empty.get("status")["ratings"] == 0
-
-    tab.button("Import").click()
-    expect(tab.main).to_contain_text("9,000 ratings are stored. No scheduler is running")
-    page.get_by_label("The file holds").select_option("items")
-    page.get_by_label("File", exact=True).set_input_files(files["items"])
-    tab.button("Import").click()
-    expect(tab.main).to_contain_text("Imported items.csv")
-    assert empty.get("items", "beer-001")["name"] == small_community().item_names[0]
-
-    empty.train()
-    tab.button("See the overview").click()
-    expect(tab.card("The live model")).to_contain_text("Version 1")
+    tab.page.set_viewport_size({"width": 340, "height": 700})
+    assert tab.cut_numbers() == []
+    tab.page.get_by_label("Lists shown").select_option("7")
+    expect(tab.main).to_contain_text("No list was reported as shown in that time")
 
 
 def test_users_text_stays_text(tab, trained):
     texts = ["<script>alert(1)</script>", "=1+1", "<img src=x onerror=alert(2)>", '<a href="x">a</a> & %{x}']
     for number, item in enumerate(trained.listed("items", limit=1000)):
         text = texts[number % len(texts)]
-        assert trained.client.put(path("items", item), json={"name": text, "categories": [text]}).is_success
+        fields = {"name": text, "categories": [text], "attributes": {"note": texts[number % 3]}}
+        assert trained.client.put(path("items", item), json=fields).is_success
     odd = "<b>AC/DC</b> 50% a+b?#酒"
     trained.rate((odd, "beer-001", 5), (odd, odd, 4), ("user-001", odd, 3))
 
@@ -237,6 +185,7 @@ def test_users_text_stays_text(tab, trained):
     expect(tab.main).to_contain_text(texts[0])
     expect(tab.main).to_contain_text(texts[1])
     expect(tab.page.locator(".legend")).to_contain_text(texts[0])
+    tab.page.locator("drawn-figure").scroll_into_view_if_needed()
     tab.page.locator(MARKS).last.hover(force=True)
     expect(tab.page.locator(".hovertext")).to_contain_text(texts[0])
 
@@ -245,7 +194,7 @@ def test_users_text_stays_text(tab, trained):
     expect(tab.heading()).to_have_text(odd)
     expect(tab.page.locator(MARKS)).to_have_count(2)
     tab.visit(f"#/tastes?q={quote(odd)}")
-    tab.links("1 match").click()
+    tab.links("Items").click()
     expect(tab.main).to_contain_text("seen no rating of this item")
     expect(tab.heading()).to_have_text(odd)
     tab.settle()
@@ -258,10 +207,10 @@ def test_with_no_progression_every_view_says_so(tab, databases, monkeypatch):
         site.await_model(1)
         tab.sign_in(site, "#/nowhere")
         for address in VIEWS:
-            if address != "#/operations":
+            if address not in ("#/operations", "#/results"):
                 tab.visit(address)
                 expect(tab.main).to_contain_text("These ratings show no progression")
-                assert not re.search("An acquired taste|Gain most with experience|Tastes grow", tab.main.inner_text())
+                assert not re.search(r"Verdict|Shift|Experts|Level \d|outgrown|Tastes change", tab.main.inner_text())
         expect(tab.links("Best liked")).to_have_count(5)
         tab.page.close()
 
@@ -293,6 +242,7 @@ def test_the_demo_on_a_phone_in_the_dark_by_keyboard(tab, databases):
         page.keyboard.press("Tab")
         page.keyboard.press("Enter")
         page.keyboard.press("Tab")
+        page.keyboard.press("Tab")
         expect(page.get_by_role("link", name="Try it yourself")).to_be_focused()
         page.keyboard.press("Enter")
         expect(tab.heading()).to_have_text("Try it")
@@ -300,6 +250,7 @@ def test_the_demo_on_a_phone_in_the_dark_by_keyboard(tab, databases):
         for address in VIEWS:
             tab.visit(address)
             assert page.evaluate("document.documentElement.scrollWidth") <= 360, address
+            assert tab.cut_numbers() == [], address
             expect(page.get_by_role("alert")).to_have_count(0)
         assert brightness("body", "backgroundColor") < 50 < 200 < brightness(".xtick text", "fill")
         tab.button("Light theme").click()
@@ -318,7 +269,9 @@ def test_the_papers_model_is_shown_with_levels_and_without_intervals(tab, databa
         tab.sign_in(site, "#/nowhere")
         for address in VIEWS:
             tab.visit(address)
-            assert not re.search("no progression|95%|Confidence|clear shift|null|NaN|false", tab.main.inner_text())
+            assert not re.search(
+                "no progression|95%|Verdict|clear shift|null|NaN|false|undefined", tab.main.inner_text()
+            )
         tab.visit("#/people/user-001")
         expect(tab.main).to_contain_text(f"{site.get('users', 'user-001', 'experience')['level']} of 5")
         tab.page.close()

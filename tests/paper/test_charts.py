@@ -35,7 +35,7 @@ def every_figure():
         tastes.shift_intervals(NAMES, [1, 0, -1], [0, -1, -2], [2, 1, 0]),
         people.people_per_level([3, 2, 1]),
         people.by_level([1, float("nan")], LINK, [0.1, 0.1]),
-        people.ratings_over_time(TIMES, [1, 2, 3], [1, 1, 7], NAMES, 7),
+        people.journey_figure(TIMES, [1, 2, 3], NAMES, [1, 1, 7], 7),
         people.timelines([1, 1, 2], [1, 2, 1], TIMES, TIMES, 2),
         runs.run_errors(TIMES, [0.1, None, 0.2], [0.3, None, 0.3]),
         basic.bars(NAMES, {LINK: [1, 2, 3], SCRIPT: [3, 2, 1]}, LINK, SCRIPT, horizontal=True),

@@ -9,5 +9,5 @@ def contrast(names: Column, mean: Column, low: Column, high: Column) -> Figure:
     data = [trace for n in range(len(names)) for trace in band(levels, low[n], high[n], SERIES[n])]
     data += [line(name, levels, mean[n], n) for n, name in enumerate(names)]
     x = level_axis(len(levels), "Level, from beginner to expert")
-    label = "Predicted rating by level of an experts' favourite and a beginners' favourite"
+    label = "Predicted rating by level of items that shift with experience"
     return figure(label, data, x, axis("Predicted rating"), height=300, dragmode=False)

@@ -3,19 +3,23 @@
 import numpy as np
 
 from aftertaste.charts.style import (
+    INK,
     MUTED,
+    SERIES,
     SYMBOLS,
     Column,
     Figure,
+    Trace,
     axis,
     dates,
     figure,
     level_axis,
     level_colours,
+    line,
     numbers,
     text,
-    thin,
 )
+from aftertaste.model.kernels.arrays import Longs
 
 
 def by_level(values: Column, title: str, errors: Column | None = None) -> Figure:
@@ -38,25 +42,52 @@ def people_per_level(people: Column) -> Figure:
     return by_level(people, "People")
 
 
-def ratings_over_time(time: Column, rating: Column, level: Column, names: Column, levels: int) -> Figure:
-    """One person's ratings, coloured by the level (from 1) at which each was given."""
-    time, rating, level = np.asarray(time, np.int64), np.asarray(rating), np.asarray(level)
-    shown = thin(time, rating)
-    data = [
-        {
+def journey_figure(
+    time: Column, rating: Column, names: Column, level: Column | None, levels: int, order: Column | None = None
+) -> Figure:
+    """One person's ratings, oldest first, under a line of the level (from 1) at which each was given, if any.
+
+    With `order`, which numbers them, they are spaced by that and not by their dates.
+    """
+    when, rating = dates(time), np.asarray(rating)
+    x = np.asarray(when if order is None else order)
+
+    def marks(name: str, rows: Longs, colour: str, symbol: str) -> Trace:
+        return {
             "type": "scatter",
             "mode": "markers",
-            "name": f"Level {number}",
-            "x": dates(time[rows]),
+            "name": name,
+            "x": x[rows].tolist(),
             "y": numbers(rating[rows]),
-            "text": [text(names[row]) for row in rows],
-            "marker": {"color": colour, "size": 8 if len(shown) < 400 else 5, "symbol": SYMBOLS[(number - 1) % 5]},
-            "hovertemplate": "%{text}<br>%{y} on %{x|%e %b %Y}<br>%{fullData.name}<extra></extra>",
+            "text": [f"{text(names[row])}<br>{when[row][:10]}" for row in rows],
+            "marker": {"color": colour, "size": 8 if len(x) < 400 else 5, "symbol": symbol},
+            "hovertemplate": "%{text}: %{y}<extra></extra>",
         }
+
+    along = (
+        axis(type="date") if order is None else axis("Ratings, in the order given", dtick=1 if len(x) < 12 else None)
+    )
+    if level is None:
+        return figure(
+            "Ratings over time", [marks("Ratings", np.arange(len(x)), SERIES[0], "circle")], along, axis("Rating")
+        )
+    level = np.asarray(level)
+    data = [
+        marks(f"Level {number}", rows, colour, SYMBOLS[(number - 1) % 5])
         for number, colour in enumerate(level_colours(levels), 1)
-        if len(rows := shown[level[shown] == number])
+        if len(rows := np.flatnonzero(level == number))
     ]
-    return figure("Ratings over time, coloured by level", data, axis(type="date"), axis("Rating"), showlegend=True)
+    corners = [*np.flatnonzero(np.diff(level, prepend=0)).tolist(), len(level) - 1]
+    stairs: Trace = line("Level", x[corners], level[corners], marks=False) | {"yaxis": "y2", "showlegend": False}
+    stairs["line"] |= {"shape": "hv", "color": INK}
+    above = level_axis(levels) | {
+        "domain": [0.72, 1],
+        "range": [0.6, levels + 0.4],
+        "showgrid": True,
+        "fixedrange": True,
+    }
+    label, below = "Level and ratings over time", axis("Rating", domain=[0, 0.66])
+    return figure(label, [stairs, *data], along, below, yaxis2=above, height=420, showlegend=True)
 
 
 def timelines(row: Column, level: Column, start: Column, end: Column, levels: int, by_date: bool = True) -> Figure:

@@ -75,5 +75,11 @@ def rated_items(database: Database) -> int:
         return connection.execute(select(func.count()).select_from(rated)).scalar_one()
 
 
+def some_ratings(database: Database, limit: int) -> list[float]:
+    """The values of whichever ratings are quickest to read."""
+    with database.read() as connection:
+        return list(connection.scalars(select(ratings.c.rating).limit(limit)))
+
+
 def has_ratings(connection: Connection) -> bool:
     return bool(connection.scalar(select(exists(ratings.select()))))

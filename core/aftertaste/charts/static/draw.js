@@ -39,7 +39,9 @@ window.Charts = (() => {
     }
   });
 
-  const renderAll = () => [...drawn.keys()].forEach((element) => (element.isConnected ? render : clear)(element));
+  function renderAll() {
+    for (const element of drawn.keys()) (element.isConnected ? render : clear)(element);
+  }
   prefersDark.addEventListener("change", renderAll);
   new MutationObserver(renderAll).observe(document.documentElement, { attributeFilter: ["data-theme"] });
 

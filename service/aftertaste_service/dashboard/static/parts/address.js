@@ -2,10 +2,10 @@
 
 export const pathOf = (segments) => segments.map(encodeURIComponent).join("/");
 
-/** An array repeats its name, and an empty value is left out. */
+/** An array repeats its name. An empty value is left out, unless it is in an array. */
 export function queryOf(values = {}) {
-  const pairs = Object.entries(values).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
-  const text = String(new URLSearchParams(pairs.filter(([, value]) => value || value === 0)));
+  const given = Object.entries(values).filter(([, value]) => value || value === 0);
+  const text = String(new URLSearchParams(given.flatMap(([name, value]) => [value].flat().map((each) => [name, each]))));
   return text && `?${text}`;
 }
 
@@ -18,7 +18,7 @@ export function currentRoute() {
 
 /** Records a control's state without showing the view afresh or adding to the history. */
 export function remember(values) {
-  history.replaceState(null, "", (location.hash.split("?")[0] || "#/") + queryOf(values));
+  history.replaceState(history.state, "", (location.hash.split("?")[0] || "#/") + queryOf(values));
 }
 
 function decode(segment) {

@@ -1,5 +1,6 @@
 // Requests to the API. The key travels in a header, which another site cannot make a browser send.
 import { pathOf, queryOf } from "./address.js";
+import { h } from "./dom.js";
 
 export const demo = document.documentElement.dataset.demo === "true";
 
@@ -12,10 +13,10 @@ export const key = {
   keep(secret, beyondThisTab) {
     (beyondThisTab ? localStorage : sessionStorage)[STORED] = secret;
   },
-  forget() {
+  forget(reason) {
     sessionStorage.removeItem(STORED);
     localStorage.removeItem(STORED);
-    dispatchEvent(new Event("signed-out"));
+    dispatchEvent(new CustomEvent("signed-out", { detail: reason }));
   },
 };
 
@@ -27,7 +28,7 @@ export class Problem extends Error {
   }
 }
 
-async function request(method, path, { query, body, headers, secret = key.value, signal }) {
+async function request(method, path, { query, body, headers, secret = key.value, signal, read = "json" }) {
   if (path.some((segment) => segment === "." || segment === "..")) {
     throw new Problem({ status: 404, detail: "A browser cannot ask for the ids “.” and “..”. Use the API for them." });
   }
@@ -35,8 +36,8 @@ async function request(method, path, { query, body, headers, secret = key.value,
   const reply = await fetch(pathOf(path) + queryOf(query), { method, body, headers, signal, cache: "no-store" }).catch(() => {
     throw new Problem({ detail: "The server is not answering. Check that it is running." });
   });
-  if (reply.ok) return reply.json();
-  if (reply.status === 401 && secret === key.value) key.forget();
+  if (reply.ok) return reply[read]();
+  if (reply.status === 401 && secret === key.value) key.forget("You were signed out, because your key has been revoked or is no longer valid.");
   // A proxy's error page is not JSON.
   const problem = await reply.json().catch(() => ({}));
   throw new Problem({ detail: `The server answered with status ${reply.status}.`, ...problem, status: reply.status });
@@ -44,10 +45,16 @@ async function request(method, path, { query, body, headers, secret = key.value,
 
 export const get = (path, query) => request("GET", path, { query });
 
-export const post = (path, body = undefined) =>
-  request("POST", path, { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } });
+export const post = (path, query) => request("POST", path, { query, headers: { "Content-Type": "application/json" } });
 
 export const send = (path, query, file, signal) =>
   request("POST", path, { query, body: file, signal, headers: { "Content-Type": "application/octet-stream" } });
 
-export const checkKey = (secret) => request("GET", ["access"], { secret });
+export const checkKey = (secret, signal) => request("GET", ["access"], { secret, signal });
+
+/** A plain link could not carry the key. */
+export async function download(path, query, name) {
+  const href = URL.createObjectURL(await request("GET", path, { query, read: "blob" }));
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

@@ -1,20 +1,31 @@
 // A figure from the server, drawn while it is on the page.
 import { h } from "./dom.js";
-import { failure } from "./states.js";
+import { failure, settled } from "./states.js";
 
-// The library is large, so it loads beside the first view's requests, or while a key is being typed.
-const library = new Promise((onload, reject) => {
-  const onerror = () => reject(Object.assign(new Error("The chart library did not load."), { status: undefined }));
-  document.head.append(h("script", { src: new URL("../charts.js", import.meta.url), onload, onerror }));
-});
+const SOURCE = new URL("../charts.js", import.meta.url);
+const PATIENCE = 1000; // with the parts of a view that are still loading
+let library;
+
+/** The library is large, so only a chart runs it, once the text around that chart has been painted. */
+async function load() {
+  document.head.append(h("link", { rel: "preload", as: "script", href: SOURCE, fetchPriority: "low" }));
+  await Promise.race([settled(), new Promise((wake) => setTimeout(wake, PATIENCE))]);
+  await painted();
+  await new Promise((onload, reject) => {
+    const onerror = () => reject(Object.assign(new Error("The chart library did not load."), { status: undefined }));
+    document.head.append(h("script", { src: SOURCE, onload, onerror }));
+  });
+}
+
+const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
 
 customElements.define("drawn-figure", class extends HTMLElement {
   async connectedCallback() {
     this.ariaBusy = true;
     try {
+      library ??= load();
       await library;
-      // The text around a chart is painted first.
-      await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));
+      await painted();
       if (!this.isConnected) return;
       this.figure.layout.font.family = getComputedStyle(this).fontFamily;
       await Charts.draw(this, this.figure, this.onPick);

@@ -1,7 +1,9 @@
 // Form controls, all native underneath, so that keyboards and screen readers work as usual.
 import { h } from "./dom.js";
+import * as format from "./format.js";
 
 const TYPING_PAUSE = 200;
+export const MOST_ROWS = 1000; // the API's limit
 
 export const field = (label, control, hint) => h("label.field", h("span", label), control, hint && h("small", hint));
 export const checkbox = (label, properties) => h("label.check", h("input", { type: "checkbox", ...properties }), label);
@@ -21,16 +23,22 @@ export function searchBox(label, value, onSearch, placeholder = "") {
 }
 
 /** A row of radio buttons. `name` must be unique on the page. */
-export const choices = (name, label, values, chosen, onPick) =>
+export const choices = (name, label, values, chosen, onPick, text = String) =>
   h(".choices", { role: "radiogroup", ariaLabel: label }, values.map((value) =>
     h("label",
       h("input", { type: "radio", name, id: `${name}-${value}`, checked: value === chosen, onchange: () => onPick(value) }),
-      h("span", String(value)),
+      h("span", text(value)),
     ),
   ));
 
-/** Resolves to whether the person agreed. */
-export function confirmed(question, consequence, action) {
+/** How many rows are shown, and a way to more. */
+export const showMore = (name, shown, total, onMore) => [
+  h("span.muted", { role: "status" }, shown < total ? `${format.count(shown)} of ${format.count(total)}` : `${format.count(total)} in all`),
+  shown < Math.min(total, MOST_ROWS) && h("button.small", { id: `more-${name}`, onclick: () => onMore(Math.min(3 * shown, MOST_ROWS)) }, "Show more"),
+];
+
+/** Resolves to whether the person agreed. Leaving the view, which aborts `signal`, is a no. */
+export function confirmed(question, consequence, action, signal) {
   const dialog = h("dialog", { ariaLabel: question },
     h("h2", question),
     h("p", consequence),
@@ -41,6 +49,7 @@ export function confirmed(question, consequence, action) {
   );
   document.body.append(dialog);
   dialog.showModal();
+  signal.addEventListener("abort", () => dialog.close());
   return new Promise((resolve) => {
     dialog.onclose = () => {
       dialog.remove();

@@ -15,9 +15,9 @@ export function fill(element, ...children) {
   element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
 }
 
-/** Replaces an element's children, and gives the focus back to the one that has the same id as before. */
+/** Replaces an element's children, and gives the focus back to the one that has the same id as before, or else takes it. */
 export function refill(element, ...children) {
-  const focused = element.contains(document.activeElement) && document.activeElement.id;
+  const focused = element.contains(document.activeElement) && document.activeElement;
   fill(element, children);
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  if (focused) (focused.isConnected ? focused : (document.getElementById(focused.id) ?? element)).focus({ preventScroll: true });
 }

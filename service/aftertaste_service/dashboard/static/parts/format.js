@@ -9,6 +9,9 @@ export const rating = (value) => value?.toFixed(Math.abs(value) > 20 ? 1 : 2) ??
 export const error = (value) => value?.toLocaleString("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 }) ?? "–";
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
+export const rate = (share) => share.toLocaleString("en", { style: "percent", maximumSignificantDigits: share < 0.1 ? 2 : 3 });
+export const gain = (share) => share.toLocaleString("en", { style: "percent", signDisplay: "exceptZero" }).replace("-", "−");
+
 /** An estimate is never shown as a certainty. */
 export const chance = (share) => (share > 0.99 ? "over 99%" : share < 0.01 ? "under 1%" : percent(share));
 
@@ -19,6 +22,11 @@ export const signed = (value) =>
 
 /** In UTC, as on the charts. */
 export const month = (time) => new Date(time).toLocaleDateString("en", { month: "short", year: "numeric", timeZone: "UTC" });
+
+export function period(from, to) {
+  if (from.slice(0, 10) === to.slice(0, 10)) return `on ${new Date(from).toLocaleDateString("en", { dateStyle: "medium", timeZone: "UTC" })}`;
+  return month(from) === month(to) ? `in ${month(from)}` : `from ${month(from)} to ${month(to)}`;
+}
 
 export const moment = (time) => `${time.slice(0, 10)} ${time.slice(11, 16)} UTC`;
 

@@ -1,7 +1,6 @@
 // What views are built from.
 import { href } from "./address.js";
 import { h } from "./dom.js";
-import * as format from "./format.js";
 
 export const view = (title, lede, ...content) =>
   h(".view", h("header", h("h1", title), lede && h("p.lede", lede)), content);
@@ -17,17 +16,23 @@ export const facts = (...rows) =>
     h("div", h("dt", label), h("dd", h("strong", value), remark && h("span.muted", remark))),
   ));
 
-/** `cells` maps each heading to a function of the row. A heading that starts with # is over numbers. */
-export function table(label, rows, cells) {
-  const entries = Object.entries(cells).filter(([, cell]) => cell);
-  const kind = (heading) => (heading.startsWith("#") ? ".number" : "");
-  // It can scroll sideways on a phone, so the keyboard must be able to reach it.
-  return h(".scroller", { role: "group", ariaLabel: label, tabIndex: 0 },
-    h("table",
-      h("thead", h("tr", entries.map(([heading]) => h(`th${kind(heading)}`, { scope: "col" }, heading.replace("#", ""))))),
-      h("tbody", rows.map((row) => h("tr", entries.map(([heading, cell]) => h(`td${kind(heading)}`, cell(row)))))),
-    ),
-  );
+/**
+ * `cells` maps each heading to a function of the row. A heading that starts with # is over numbers.
+ * `header(text)` gives a heading's properties and content. Where the columns do not fit, each row wraps.
+ */
+export function table(label, rows, cells, header = (text) => [{}, text]) {
+  const shown = Object.entries(cells).filter(([, cell]) => cell)
+    .map(([heading, cell]) => ({ text: heading.replace(/^#/, ""), kind: heading.startsWith("#") ? ".number" : "", cell }));
+  const heading = ({ text, kind }) => {
+    const [properties, content] = header(text);
+    return h(`th${kind}`, { scope: "col", ...properties }, content);
+  };
+  const filled = (row) => shown.map(({ text, kind, cell }) => h(`td${kind}`, { style: { "--heading": JSON.stringify(text) } }, cell(row)));
+  const size = shown.length > 5 ? ".widest" : shown.length > 4 ? ".wide" : "";
+  return h(`.table${size}`, h("table", { ariaLabel: label },
+    h("thead", h("tr", shown.map(heading))),
+    h("tbody", rows.map((row) => h("tr", filled(row)))),
+  ));
 }
 
 /** Each row is [name, remark, value]. */
@@ -39,10 +44,4 @@ export const ranking = (rows) =>
 /** The server's sentences put commands between backticks. */
 export const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
 
-export const itemLink = ({ item, name }, values) => h("a", { href: href(["items", item], values) }, h("bdi", name));
 export const personLink = (user) => h("a", { href: href(["people", user]) }, h("bdi", user));
-
-export const recommendations = (items, values) =>
-  items.length
-    ? ranking(items.map((row) => [itemLink(row, values), row.reason, format.rating(row.predicted_rating)]))
-    : h("p.muted", "There is nothing left to recommend.");

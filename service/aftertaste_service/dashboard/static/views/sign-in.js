@@ -3,11 +3,11 @@ import { checkbox, field } from "../parts/controls.js";
 import { fill, h } from "../parts/dom.js";
 import { complaint } from "../parts/states.js";
 
-export function signIn(onSignedIn) {
+export function signIn(onSignedIn, reason) {
   // With no name, the key could not reach an address even if the form were sent.
   const secret = h("input", { type: "password", required: true, autofocus: true, autocomplete: "current-password" });
   const stay = checkbox("Stay signed in on this device");
-  const message = h("div");
+  const message = h("div", reason && complaint(reason));
 
   async function onsubmit(event) {
     event.preventDefault();

@@ -1,93 +1,124 @@
 import { href, remember } from "../parts/address.js";
 import { get } from "../parts/api.js";
-import { weakShifts } from "../parts/caveats.js";
+import { heldOutCheck, weakShifts } from "../parts/caveats.js";
 import { chart } from "../parts/chart.js";
-import { field, searchBox, select } from "../parts/controls.js";
+import { choices, field, searchBox, select } from "../parts/controls.js";
 import { h } from "../parts/dom.js";
 import * as format from "../parts/format.js";
-import { card, columns, itemLink, table, view } from "../parts/layout.js";
+import { aboutItem, itemLink } from "../parts/items.js";
+import { card, view } from "../parts/layout.js";
 import { empty, region } from "../parts/states.js";
+import { attributeFilters } from "./tastes-filters.js";
+import { shiftTable } from "./tastes-table.js";
 
 const USUAL_MINIMUM = "5";
-const MINIMUMS = ["1", USUAL_MINIMUM, "20", "100"];
-const CATEGORIES_AT_EACH_END = 8;
-const MOST_CATEGORIES = 1000;
+const MINIMUMS = ["0", "1", USUAL_MINIMUM, "20", "100"];
+const GROUPS = { acquired: "Acquired", outgrown: "Outgrown", all: "All items" };
+const KEPT = ["q", "category", "min_ratings", "show", "sort", "rows", "category_sort", "category_rows"];
 
 export async function tastes({ site, query }) {
-  const filters = { q: query.get("q") ?? "", category: query.get("category") ?? "", min_ratings: query.get("min_ratings") };
-  const results = region(async () => items(site, filters, await get(["dashboard", "tastes"], filters)));
-  const change = (name) => (value) => {
-    filters[name] = value;
-    remember(filters);
-    results.reload();
+  const state = { ...Object.fromEntries(KEPT.map((name) => [name, query.get(name) ?? ""])), where: query.getAll("where") };
+  // Unless a minimum is chosen, a search finds an item however few its ratings.
+  const minimum = () => state.min_ratings || (state.q.trim() ? "0" : USUAL_MINIMUM);
+  const filters = () => ({ q: state.q, category: state.category, min_ratings: minimum(), where: state.where });
+  const judged = site.acquired + site.outgrown > 0;
+  const group = () => {
+    if (judged && Object.hasOwn(GROUPS, state.show)) return state.show;
+    return !judged || state.q.trim() ? "all" : site.acquired ? "acquired" : "outgrown";
   };
-  const { categories } = await get(["categories"]);
-  const largest = categories.toSorted((a, b) => b.ratings - a.ratings).slice(0, MOST_CATEGORIES);
-  const names = [...new Set([filters.category, ...largest.map((row) => row.category)])].filter(Boolean).sort();
-  const minimum = filters.min_ratings ?? USUAL_MINIMUM;
+  const usualSort = () => (state.q.trim() || !site.show_levels ? "-ratings" : group() === "outgrown" ? "shift" : "-shift");
+
+  function change(values, ...parts) {
+    remember(Object.assign(state, values));
+    for (const part of parts) part?.reload();
+  }
+  const filter = (values) => change({ rows: "", ...values }, items, map);
+
+  const items = region(async () => {
+    const show = group();
+    const { reply, content } = await shiftTable(site, "items", {
+      query: { ...filters(), show },
+      sort: state.sort || usualSort(),
+      rows: state.rows,
+      name: (row, rows) => [itemLink(row), h("small", aboutItem(row, rows))],
+      onChange: (values) => change(values, items),
+    });
+    const label = (each) => `${GROUPS[each]} (${format.count(reply.counts[each])})`;
+    return [
+      judged && choices("show", "Which items to list", Object.keys(GROUPS), show, (picked) => change({ show: picked, sort: "", rows: "" }, items), label),
+      hidden(state, reply),
+      reply.total ? content : reply.counts.all > 0 && h("p.muted", { role: "status" }, `None of these items is clearly ${show}.`),
+    ];
+  });
+  const map = site.show_levels ? region(async () => drawn(await get(["dashboard", "tastes", "map"], filters()))) : null;
+  const categories = region(async () => (await shiftTable(site, "categories", {
+    sort: state.category_sort || (site.show_levels ? (judged ? "-verdict" : "-shift") : "-ratings"),
+    rows: state.category_rows,
+    name: ({ category, items: size }) =>
+      [h("a", { href: href(["tastes"], { category, show: "all" }) }, h("bdi", category)), h("small", format.plural(size, "item"))],
+    onChange: ({ sort = state.category_sort, rows = state.category_rows }) => change({ category_sort: sort, category_rows: rows }, categories),
+  })).content);
+
+  const offered = await get(["dashboard", "tastes", "choices"]);
+  const names = [...new Set([...offered.categories, state.category])].filter(Boolean);
+  const times = (n) => [n, n === "0" ? "Any" : `At least ${n}`];
+  const least = select([...new Set([...MINIMUMS, minimum()])].map(times), minimum(), (n) => filter({ min_ratings: n }));
+  function search(q) {
+    filter({ q, show: "", sort: "" });
+    least.value = minimum();
+  }
   return view("Acquired tastes",
-    "An item’s shift is how much more experts like it than beginners do, relative to other items. Above zero it is an acquired taste; below, people outgrow it.",
-    weakShifts(site, !site.shifts && "So the tables show what is best liked and most rated."),
-    h(".filters", { role: "search" },
-      searchBox("Find an item", filters.q, change("q"), "Part of its name"),
-      names.length > 0 && field("Category", select([["", "All"], ...names.map((name) => [name, name])], filters.category, change("category"))),
-      field("Rated at least", select([...new Set([...MINIMUMS, minimum])].map((n) => [n, n === "1" ? "once" : `${n} times`]), minimum, change("min_ratings"))),
+    site.show_levels
+      ? `An item’s shift is how much more experts like it than beginners do, relative to other items.${commonChange(site)}`
+      : "Items that people come to like, or outgrow, as they gain experience.",
+    weakShifts(site, !site.show_levels && "So the tables leave shifts out, and show what is most rated and best liked."),
+    site.check && h("p.muted.prose", heldOutCheck(site)),
+    card("Items", null,
+      h(".filters", { role: "search" },
+        searchBox("Find an item", state.q, search, "Part of its name"),
+        names.length > 0 && field("Category", select([["", "All"], ...names.map((name) => [name, name])], state.category, (category) => filter({ category }))),
+        field("Number of ratings", least),
+      ),
+      attributeFilters(offered.attributes, state.where, (where) => filter({ where })),
+      items,
+      site.show_levels && legend(site),
     ),
-    results,
-    categories.length > 0 && categoryCard(site, site.shifts ? categories.filter((row) => largest.includes(row)) : largest),
+    map && card("The map", null, map),
+    offered.categories.length > 0 && card("Categories", site.show_levels && "The mean of each category’s items, weighted by their ratings.", categories),
   );
 }
 
-function items(site, { q }, shown) {
-  const listing = (title, about, rows) =>
-    card(title, about, rows.length ? shifts(site, title, rows, "Item", itemCell) : h("p.muted", "None."));
-  const found = q.trim() && (shown.matches
-    ? listing(format.plural(shown.matches, "match", "matches"), shown.matches > shown.found.length && "These are the most rated.", shown.found)
-    : h("p.notice", { role: "status" }, `No item matches “${q}”.`));
-  if (!shown.figure) return [found, empty(h("strong", "No item has that many ratings"), h("p", "Lower the minimum, or choose another category."))];
-  const about = [
-    format.plural(shown.items, "item"),
-    site.intervals ? `, ${shown.clear ? format.count(shown.clear) : "none"} with a clear shift. ` : ". ",
-    shown.thinned && "Where marks would crowd, the most rated are drawn. ",
-    "Pick a mark to open it. ",
-    h("span.wide-only", "Drag to zoom, and double-click to zoom out."),
-  ];
-  const map = card("The map", about, chart(shown.figure, (id) => (location.hash = href(["items", id]))));
-  const tables = site.shifts
-    ? columns(listing("Gain most with experience", null, shown.experts), listing("Lose most with experience", null, shown.beginners))
-    : columns(listing("Best liked", null, shown.best_rated), listing("Most rated", null, shown.most_rated));
-  if (!site.shifts) return [found, tables, map];
-  return [shown.matches ? h(".columns.map-and-matches", map, found) : [found, map], tables];
+function commonChange({ common_change: change }) {
+  const size = Math.abs(change).toFixed(2);
+  return Number(size) ? ` Experts here rate the average item ${size} ${change < 0 ? "lower" : "higher"}, so one that stays level has a shift of ${format.signed(-change)}.` : "";
 }
 
-const itemCell = (row) => [itemLink(row), h("small", row.categories.join(", "))];
-const categoryCell = ({ category, items: size }) =>
-  [h("a", { href: href(["tastes"], { category }) }, h("bdi", category)), h("small", format.plural(size, "item"))];
-
-function categoryCard(site, rows) {
-  const n = CATEGORIES_AT_EACH_END;
-  const listing = (some) => shifts(site, "Categories", some, "Category", categoryCell, rows);
-  const many = rows.length > 2 * n;
-  const halves = site.shifts ? [rows.slice(0, n), rows.slice(-n).reverse()] : [rows.slice(0, n), rows.slice(n, 2 * n)];
-  const all = h("details", h("summary", `All ${format.count(rows.length)} categories`));
-  all.addEventListener("toggle", () => all.append(listing(rows)), { once: true });
-  const about = site.shifts ? "The mean shift of each category’s items, weighted by their ratings." : "The most rated.";
-  return card("Categories", about, many ? [columns(halves.map(listing)), all] : listing(rows));
+/** Says why there are fewer items than might be expected. */
+function hidden({ q, category, where, min_ratings: minimum }, { counts, unfiltered }) {
+  const status = (...content) => h("p.notice", { role: "status" }, content);
+  if (!q.trim()) return !counts.all && status("No item passes these filters.");
+  if (!unfiltered) return status(`No item matches “${q}”.`);
+  const cause = category && !where.length && !Number(minimum) ? "The category hides" : "The filters hide";
+  return counts.all < unfiltered && status(`${cause} ${format.count(unfiltered - counts.all)} of ${format.plural(unfiltered, "match", "matches")}. `,
+    h("a", { href: href(["tastes"], { q }) }, "Search all items"));
 }
 
-function shifts(site, label, rows, heading, name, sameScale = rows) {
-  const reach = Math.max(...sameScale.map(({ low, high }) => Math.max(-low, high))) || 1;
-  const along = (value) => `${50 + (50 * value) / reach}%`;
-  const interval = ({ shift, low, high }) => [
-    h(`span.interval.${low > 0 ? "up" : high < 0 ? "down" : "unclear"}`,
-      { ariaHidden: true, style: { "--low": along(low), "--high": along(high), "--at": along(shift) } }, h("i")),
-    h("small.range", `${format.signed(low)} to ${format.signed(high)}`),
+const legend = (site) => h("details", h("summary", "How to read this"),
+  h("ul.prose.points",
+    h("li", `“Beginners” and “Experts” are the average person’s rating at level 1 and at level ${site.levels}.`),
+    site.intervals && [
+      h("li", "With experience, people may mellow: poor items rise and hyped ones sink. That is how they use the scale, so such an item only gains or loses “like its peers”."),
+      h("li", "An acquired taste clearly gains more than others of its quality, and experts rate it above the middle of the scale. An outgrown one clearly loses more, and beginners rate it above the middle."),
+      h("li", "The range under a shift is its 95% interval."),
+    ],
+  ));
+
+function drawn({ figure, items, thinned }) {
+  if (!figure) return empty(h("p", "There is no rated item to draw."));
+  return [
+    h("p.muted", `${format.plural(items, "item")}. `, thinned && "Where marks would crowd, the most rated are drawn. ",
+      "A slope across the whole map is people’s use of the scale changing, not their tastes. ",
+      "Pick a mark to open it. ", h("span.wide-only", "Drag to zoom, and double-click to zoom out.")),
+    chart(figure, (id) => location.assign(href(["items", id]))),
   ];
-  return table(label, rows, {
-    [heading]: name,
-    "#Ratings": ({ ratings }) => format.count(ratings),
-    "#Mean": !site.shifts && heading === "Item" && ((row) => format.rating(row.mean_rating)),
-    "#Shift": ({ shift }) => h("strong", format.signed(shift)),
-    "95% interval": site.intervals && interval,
-  });
 }

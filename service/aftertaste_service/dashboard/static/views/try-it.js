@@ -1,119 +1,141 @@
 // A visitor's ratings live in the address, and the server stores none of them.
 import { remember } from "../parts/address.js";
-import { get, post } from "../parts/api.js";
-import { weakShifts } from "../parts/caveats.js";
-import { choices, searchBox } from "../parts/controls.js";
+import { get } from "../parts/api.js";
+import { noProgression } from "../parts/caveats.js";
+import { choices, searchBox, select } from "../parts/controls.js";
 import { h, refill } from "../parts/dom.js";
 import * as format from "../parts/format.js";
-import { card, itemLink, recommendations, view } from "../parts/layout.js";
+import { aboutItem, itemLink, recommendations } from "../parts/items.js";
+import { card, view } from "../parts/layout.js";
 import { stairs } from "../parts/levels.js";
 import { region } from "../parts/states.js";
 
 const OFFERED = 8;
-const PLAYED = 12; // ratings that the two buttons fill in
+const ASKED_ABOUT = 60;
+const MOST_BUTTONS = 11;
+
+const byId = (entries) => new Map(entries.map((entry) => [entry.item, entry]));
 
 export async function tryIt({ site, query }) {
-  const steps = ratingSteps(site.scale);
-  const [{ items: starters }, rated] = await Promise.all([get(["dashboard", "starters"]), fromLink(site.scale, query)]);
+  const linked = Object.fromEntries(["item", "rating", "dismissed"].map((name) => [name, query.getAll(name)]));
+  const [{ items: starters }, props, opening] = await Promise.all([
+    get(["onboarding"], { limit: ASKED_ABOUT }), get(["dashboard", "visitor", "props"]), get(["dashboard", "visitor"], linked),
+  ]);
   const [offer, standing] = [h("ul.to-rate"), h(".standing", { role: "status" })];
-  let q = "";
-  let offered = [];
-  let asked = 0;
+  let [rated, dismissed] = [byId(opening.rated), byId(opening.dismissed)];
+  let [q, offered, asked, wanted] = ["", [], 0, OFFERED];
+
+  const answers = () => ({ item: [...rated.keys()], rating: [...rated.values()].map((entry) => entry.rating), dismissed: [...dismissed.keys()] });
 
   const list = region(async () => {
     const call = ++asked;
-    const ratings = [...rated.values()].map(({ item, rating }) => ({ item, rating }));
-    const reply = await post(["visitors", "recommendations"], { ratings });
-    if (call === asked) refill(standing, level(site, reply, ratings.length));
-    return recommendations(reply.items);
+    const reply = call === 1 ? opening : await get(["dashboard", "visitor"], answers());
+    if (call === asked) refill(standing, level(site, reply));
+    return [recommendations(reply.items, {}, (entry) => notInterested(entry, reply.items.indexOf(entry))), reply.dismissed.length > 0 && dismissals(reply.dismissed)];
   });
 
   function changed() {
-    const rows = [...rated.values()];
-    remember({ item: rows.map((row) => row.item), rating: rows.map((row) => row.rating) });
+    remember(answers());
     list.reload();
     showOffer();
   }
 
+  // The id goes by place, so that the focus passes to the item that moves up.
+  function notInterested(entry, place) {
+    const onclick = () => changed(dismissed.set(entry.item, entry));
+    return h("button.small.quiet", { id: `dismiss-${place}`, ariaLabel: `Not interested in ${entry.name}`, onclick }, "Not interested");
+  }
+
+  function dismissals(entries) {
+    const chip = ({ item, name }) => {
+      const onclick = () => changed(dismissed.delete(item));
+      return h("button.small.chip", { ariaLabel: `Bring back ${name}`, onclick }, h("bdi", name), " ×");
+    };
+    return h(".actions", h("span.muted", "Not interested:"), entries.map(chip));
+  }
+
   function row(entry) {
-    const { item, name, categories = [] } = entry;
-    const id = `rate-${encodeURIComponent(item)}`;
+    const { item, name } = entry;
+    const [id, given] = [`rate-${encodeURIComponent(item)}`, rated.get(item)?.rating];
     const rate = (rating) => changed(rated.set(item, { ...entry, rating }));
-    const forget = () => {
-      document.getElementById(`${id}-${steps[0]}`).focus();
+    const forget = ({ target }) => {
+      target.closest("li").querySelector("input, select").focus();
       changed(rated.delete(item));
     };
+    const [label, steps] = [`Your rating of ${name}`, [...new Set([...props.steps, given ?? props.steps[0]])].sort((a, b) => a - b)];
+    const menu = () => {
+      const options = [...(given === undefined ? [["", "Rate"]] : []), ...steps.reverse().map((step) => [step, String(step)])];
+      return Object.assign(select(options, given ?? "", (picked) => rate(Number(picked))), { id, ariaLabel: label });
+    };
     return h("li",
-      h("div", itemLink(entry), h("small", categories.join(", "))),
-      choices(id, `Your rating of ${name}`, steps, rated.get(item)?.rating, rate),
-      h("button.quiet", { ariaLabel: `Remove your rating of ${name}`, disabled: !rated.has(item), onclick: forget }, "×"),
+      h("div", itemLink(entry), h("small", aboutItem(entry, offered))),
+      h(props.steps.length > 6 && props.steps.length <= MOST_BUTTONS ? ".answer.long" : ".answer",
+        props.steps.length > MOST_BUTTONS ? menu() : choices(id, label, steps, given, rate),
+        h("button.quiet", { ariaLabel: `Remove your rating of ${name}`, disabled: given === undefined, onclick: forget }, "×"),
+      ),
     );
   }
 
   // Rows keep their places as they are rated, and fresh ones join at the end.
   function showOffer() {
     if (!q) {
-      const listed = new Map([...offered, ...rated.values()].map((entry) => [entry.item, entry]));
-      const wanted = Math.max(OFFERED, rated.size + 3);
-      for (const entry of starters) if (listed.size < wanted || listed.has(entry.item)) listed.set(entry.item, entry);
+      const listed = byId([...offered, ...rated.values()]);
+      wanted = Math.max(wanted, rated.size + 3);
+      for (const entry of starters) if (listed.size < wanted) listed.set(entry.item, entry);
       offered = [...listed.values()];
     }
+    more.hidden = Boolean(q) || starters.every((entry) => offered.some(({ item }) => item === entry.item));
     refill(offer, offered.map(row));
   }
 
+  const more = h("button.small", "Show more to rate");
+  more.onclick = () => {
+    wanted += OFFERED;
+    showOffer();
+  };
   const found = region(async () => {
     const text = q;
     const { items } = text ? await get(["items"], { q: text, limit: OFFERED }) : { items: [] };
-    if (text === q) showOffer((offered = items));
+    if (text === q) {
+      offered = items;
+      showOffer();
+    }
     return text && !items.length ? h("p.muted", { role: "status" }, `No item matches “${text}”.`) : offer;
   });
-  const search = searchBox("Find something you know", "", (text) => found.reload((q = text.trim())));
+  const search = searchBox("Find something you know", "", (text) => {
+    q = text.trim();
+    found.reload();
+  });
 
-  function rateAs(index) {
-    const nearest = (value) => steps.toSorted((a, b) => Math.abs(a - value) - Math.abs(b - value))[0];
-    rated.clear();
-    if (index !== undefined) for (const entry of starters.slice(0, PLAYED)) rated.set(entry.item, { ...entry, rating: nearest(entry.by_level.at(index)) });
+  function play(entries) {
+    [rated, dismissed, wanted] = [byId(entries), new Map(), OFFERED];
     if (!q) offered = [];
     changed();
   }
 
-  return view("Try it", `Rate a few items, and watch your ${site.show_levels ? "level and your " : ""}list change. Nothing is stored.`,
-    weakShifts(site, "Your list will follow your ratings, but a few of them say little about your level."),
+  return view("Try it", `Rate a few that you know, as a new member would, and watch your ${site.show_levels ? "level and your " : ""}list change. Nothing is stored.`,
+    !site.show_levels && noProgression("Your list will follow your ratings, but you get no level."),
     h(".columns.try",
       card("Your ratings", `From ${site.scale.low}, the worst, to ${site.scale.high}, the best.`,
         h(".actions",
-          site.large_shifts && [
-            h("button", { onclick: () => rateAs(0) }, "Rate like a beginner"),
-            h("button", { onclick: () => rateAs(-1) }, "Rate like an expert"),
+          site.show_levels && [
+            h("button", { onclick: () => play(props.beginner) }, "Rate like a beginner"),
+            h("button", { onclick: () => play(props.expert) }, "Rate like an expert"),
           ],
-          h("button", { onclick: () => rateAs() }, "Start again"),
+          h("button", { onclick: () => play([]) }, "Start again"),
         ),
         search,
         found,
+        h(".actions", more),
       ),
       h(".region", standing, card("Your list", "What you are likely to try and enjoy, with your predicted rating.", list)),
     ),
   );
 }
 
-function level(site, { level: reached, confidence }, ratings) {
-  if (!reached) return [stairs(site, 0), h("div", h("strong", "No ratings yet"), h("small", "Until there are, the list is what is popular."))];
+function level(site, { level: reached, mean_level: guess, rated: { length: ratings } }) {
+  if (!ratings) return [site.show_levels && stairs(site, 0), h("div", h("strong", "No ratings yet"), h("small", "Until there are, the list is what is popular."))];
   if (!site.show_levels) return h("div", h("strong", format.plural(ratings, "rating")), h("small", "The list now follows your taste."));
-  const sure = `${confidence == null ? "From" : `${format.chance(confidence)} sure, from`} ${format.plural(ratings, "rating")}`;
-  return [stairs(site, reached), h("div", h("strong", `Level ${reached} of ${site.levels}`), h("small", sure))];
-}
-
-/** Whole numbers where the scale has few enough, or else five even steps. */
-function ratingSteps({ low, high }) {
-  const whole = Math.floor(high) - Math.ceil(low) + 1;
-  if (whole >= 4 && whole <= 11) return Array.from({ length: whole }, (_, n) => Math.ceil(low) + n);
-  return [low, ...[1, 2, 3].map((n) => Number((low + (n * (high - low)) / 4).toPrecision(4))), high];
-}
-
-/** Leaves out what the link holds that is no longer in the catalogue or on the scale. */
-async function fromLink({ low, high }, query) {
-  const [ids, ratings] = [query.getAll("item"), query.getAll("rating").map(Number)];
-  const { items } = ids.some(Boolean) ? await get(["dashboard", "items"], { item: ids }) : { items: [] };
-  const entries = items.map((entry) => ({ ...entry, rating: ratings[ids.indexOf(entry.item)] }));
-  return new Map(entries.filter(({ rating }) => rating >= low && rating <= high).map((entry) => [entry.item, entry]));
+  const basis = `From ${format.plural(ratings, "rating")}.${guess ? ` At least that; the best guess is ${guess.toFixed(1)}.` : ""}`;
+  return [stairs(site, reached), h("div", h("strong", `Level ${reached} of ${site.levels}`), h("small", basis))];
 }
