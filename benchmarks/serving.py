@@ -15,6 +15,10 @@ from http_setup import Server, plain_server
 from races import alternate, print_rates, print_row, remark, seconds, spread, times_as_long
 from sites import Site
 
+from aftertaste.store.database import Database
+from aftertaste.store.results import tally_shown
+from aftertaste.values import DAY, now
+
 CONNECTIONS, WRITES = 8, 500
 
 empty_app = FastAPI()
@@ -74,6 +78,26 @@ def race_empty_route(site: Site, repeats: int) -> None:
         print_rates(name, "An empty FastAPI route", pairs, "30%; 10 ms", p99)
     for name, pairs in filtered.items():
         print_rates(f"The same with {name}", "The unfiltered list", pairs, "50%")
+
+
+def time_results(site: Site, repeats: int) -> None:
+    """After a tally, as each run leaves it. Between turns, one member in a hundred is active."""
+    with Database(site.url) as database:
+        remark(f"Tallying every member's `shown`: {seconds(lambda: list(tally_shown(database))):.1f} s")
+    [(shown,)] = site.execute("SELECT count(*) FROM shown")
+
+    def get(**query: object) -> float:
+        return seconds(lambda: client.get("/results", params=query).raise_for_status())
+
+    def after_activity(**query: object) -> float:
+        wrk.load(server, posting.events(site, len(site.users) // 100 + 1), CONNECTIONS)
+        return get(**query)
+
+    with site.serving() as server, server.client() as client:
+        server.wait_for("/health/live")
+        for name, query in ("`/results`", {}), ("`/results` for the last week", {"since": now() - 7 * DAY}):
+            taken = spread([after_activity(**query) for _ in range(repeats)], ".1f")
+            print(f"| {name}, with {shown:,} `shown` | {taken} s | | | | |", flush=True)
 
 
 def race_plain_list(site: Site, repeats: int) -> None:

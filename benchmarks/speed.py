@@ -19,6 +19,7 @@ ROWS = {
     "posts": lambda given: posting.race_insert(main_site(given), given.repeats),
     "batches": lambda given: posting.race_copy(main_site(given), given.repeats),
     "serving": lambda given: serving.race_empty_route(main_site(given), given.repeats),
+    "results": lambda given: serving.time_results(main_site(given), given.repeats),
     "catalogue": lambda given: serving.race_plain_list(site_of_many_items(given), given.repeats),
     "flat": training.race_flat,
     "levels": training.race_levels,

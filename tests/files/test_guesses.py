@@ -18,10 +18,11 @@ from aftertaste.library.fitting import fit
 from aftertaste.model.data.scale import Scale
 from aftertaste.store.database import Database
 from aftertaste.store.ratings import delete_ratings, page_ratings
-from aftertaste.store.state import read_state, totals
+from aftertaste.store.state import read_state
 from aftertaste.store.users import erase_user
 from aftertaste.transfer.importing import import_files
 from tests.files.samples import EXPECTED, as_csv, load, rated, rows_of, saved, with_ratings, with_times
+from tests.store.totals import totals
 
 ONE_RATING = "user,item,rating,time\nann,1,4,1700000000\n"
 one_database = pytest.mark.parametrize("database_kind", ["sqlite"])

@@ -19,12 +19,13 @@ from aftertaste.store.database import Database
 from aftertaste.store.items import ItemChange, changed_items, delete_item, get_item, put_items
 from aftertaste.store.ratings import Rating, delete_ratings, page_ratings, post_ratings
 from aftertaste.store.schema import users
-from aftertaste.store.state import Totals, read_state, set_scale, totals
+from aftertaste.store.state import read_state, set_scale
 from aftertaste.store.users import erase_user, user_ids
 from aftertaste.transfer import exporting
 from aftertaste.transfer.importing import import_files
 from aftertaste_cli.main import main
 from tests.files.samples import catalogue, rated, saved, with_ratings
+from tests.store.totals import Totals, totals
 
 TIME = 1_700_000_000_000
 RATINGS = "user,item,rating,time\nbob,b2,3,1700000000\nann,b1,4,1700000000\nann,b2,5,1700000000\n"

@@ -16,11 +16,12 @@ from aftertaste.store.items import ItemChange, delete_item, put_items
 from aftertaste.store.keys import create_key
 from aftertaste.store.merges import merge_items, merge_users
 from aftertaste.store.ratings import Rating, delete_ratings, page_ratings, post_ratings
-from aftertaste.store.state import Totals, read_state, totals
+from aftertaste.store.state import read_state
 from aftertaste.store.users import erase_user
 from aftertaste.transfer.exporting import items_table
 from aftertaste_cli.main import main
 from tests.files.samples import catalogue, events_by, rated
+from tests.store.totals import Totals, totals
 
 TIME = 1_700_000_000_000
 ITEMS = "item,name,category,abv\nb1,Pils,Lager,5\nb2,Bock,Lager,7\n"

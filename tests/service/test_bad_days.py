@@ -16,12 +16,13 @@ from aftertaste.errors import AftertasteError
 from aftertaste.settings import Config
 from aftertaste.store.database import Database, driver
 from aftertaste.store.errors import DatabaseUnavailable
-from aftertaste.store.state import read_state, totals
+from aftertaste.store.state import read_state
 from aftertaste_service import server
 from aftertaste_service.routes import upload
 from tests.deployment.processes import AFTERTASTE, program
 from tests.service.deployment import free_port, site_on, until
 from tests.service.relay import Relay
+from tests.store.totals import totals
 
 RATING = {"ratings": [{"user": "ann", "item": "b1", "rating": 4}]}
 

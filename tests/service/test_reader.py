@@ -7,7 +7,7 @@ from aftertaste.model.data.events import NO_EVENTS
 from aftertaste.model.data.ratings import History
 from aftertaste.model.data.scale import Scale
 from aftertaste.store.ratings import Rating, post_ratings
-from aftertaste.store.records import Record
+from aftertaste.store.records import Asked, Record
 from aftertaste.store.serving import Reader
 from aftertaste.store.state import read_state, set_scale
 from aftertaste_service.http import logs
@@ -22,11 +22,11 @@ def test_reads_that_share_a_trip_each_get_their_own_user(database):
 
     async def read_all():
         reader = Reader(database)
-        abandoned = reader.read(ids[0])
+        abandoned = reader.read(Asked(ids[0]))
         abandoned.cancel()
-        first = await asyncio.gather(*map(reader.read, [*ids, "nobody"]))
+        first = await asyncio.gather(*map(reader.read, map(Asked, [*ids, "nobody"])))
         post_ratings(database, [Rating(ids[1], "i3", 1e-300, 0)])
-        again = await asyncio.gather(*(reader.read(ids[n], first[n].record.revision) for n in (0, 1)))
+        again = await asyncio.gather(*(reader.read(Asked(ids[n], first[n].record.revision)) for n in (0, 1)))
         await reader.close()
         return first, again
 

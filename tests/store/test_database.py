@@ -10,8 +10,9 @@ from aftertaste.settings import load_config
 from aftertaste.store.database import Database
 from aftertaste.store.errors import Conflict, DatabaseUnavailable
 from aftertaste.store.ratings import Rating, post_ratings
-from aftertaste.store.state import Totals, read_state, set_scale, totals
+from aftertaste.store.state import read_state, set_scale
 from aftertaste.store.users import user_ids
+from tests.store.totals import Totals, totals
 
 
 @pytest.mark.parametrize("url", ["", "ratings.db", "mysql://me:hunter2@host/db", "sqlite://", "sqlite://ratings.db"])

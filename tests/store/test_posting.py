@@ -19,9 +19,10 @@ from aftertaste.store.posting import event_poster, rating_poster
 from aftertaste.store.ratings import Posted, Rating, delete_ratings, post_ratings
 from aftertaste.store.records import Asked, read_records
 from aftertaste.store.rows import Post
-from aftertaste.store.state import set_scale, totals
-from aftertaste.store.users import erase_user, export_user
+from aftertaste.store.state import set_scale
+from aftertaste.store.users import erase_user, export_user, user_ids
 from aftertaste.values import DAY, now
+from tests.store.totals import totals
 
 USERS = ["ann", 'b"o,b}', "c\\y\n", "NULL", "酒", "gone", "visitor"]
 ITEMS = ["stout", "Kölsch 🍺", "null", "twin"]
@@ -151,6 +152,18 @@ def test_usual_posts_wait_neither_for_the_writers_lock_nor_for_another_user(post
 
     with Database(postgres_url) as database:
         asyncio.run(post(stock(database)))
+
+
+def test_workers_that_meet_the_same_new_users_give_each_one_number(database):
+    def post(worker):
+        for turn in range(10):
+            batches = [[Event(f"new-{turn}-{n}", "stout", Kind.VIEWED, worker)] for n in range(5)]
+            assert together(event_poster, database, batches) == [(1, 0, 0)] * 5
+
+    stock(database)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(post, range(2)))
+    assert sorted(user_ids(database)) == list(range(len(USERS) + 50))
 
 
 def test_posts_beside_merges_erasures_and_a_change_of_scale_leave_nothing_astray(database):

@@ -12,9 +12,10 @@ from aftertaste.store.errors import InvalidRating
 from aftertaste.store.items import ItemChange, changed_items, delete_item, get_item, put_items
 from aftertaste.store.numbering import number_items, number_users
 from aftertaste.store.ratings import Posted, Rating, delete_ratings, page_ratings, post_ratings
-from aftertaste.store.state import Totals, set_scale, totals
+from aftertaste.store.state import set_scale
 from aftertaste.store.users import erase_user, export_user, search_users, user_ids, user_num
 from aftertaste.values import DAY
+from tests.store.totals import Totals, totals
 
 JANUARY, FEBRUARY = 1_704_067_200_000, 1_706_745_600_000
 ODD_IDS = ["007", "7", "AC/DC", "Kölsch", "酒", "50%", "a_b", "it's", '"', "{a,b}", "NULL", " ", "\\", "🍺" * 256]

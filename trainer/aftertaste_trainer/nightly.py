@@ -17,7 +17,7 @@ from aftertaste.store.bulk import Community, read_columns
 from aftertaste.store.database import Database
 from aftertaste.store.errors import DamagedSnapshot, DatabaseUnavailable, NotFound
 from aftertaste.store.levels import UserLevels, read_rating_counts
-from aftertaste.store.results import expire_shown
+from aftertaste.store.results import expire_shown, tally_shown
 from aftertaste.store.snapshots import as_snapshot, load_arrays, pack
 from aftertaste.values import DAY, format_time, parse_time
 from aftertaste_trainer.lease import Progress, leased
@@ -70,6 +70,7 @@ def perform(database: Database, config: Config, run_id: int, progress: Progress 
     with suppress(DatabaseUnavailable):  # the next run will
         models.prune(database, config.keep_models)
         expire_shown(database)
+        list(tally_shown(database))
     return run
 
 

@@ -95,9 +95,8 @@ class Catalogue:
         self, categories: Sequence[str] | None = None, excluded: Sequence[str] = (), where: tuple[Condition, ...] = ()
     ) -> Bools:
         """The visible ones of `matching`. Do not change it."""
-        if categories is None and not excluded and not where:
+        if (key := _filter_key(categories, excluded, where)) is None:
             return self.visible
-        key = (None if categories is None else tuple(categories), tuple(excluded), where)
         with _FILTERING:
             mask = self._filters.get(key)
         if mask is None:
@@ -105,6 +104,15 @@ class Catalogue:
             with _FILTERING:
                 self._filters[key] = mask
         return mask
+
+    def has_allowed(
+        self, categories: Sequence[str] | None, excluded: Sequence[str], where: tuple[Condition, ...]
+    ) -> bool:
+        """Whether `allowed` has the answer at hand, and every category exists, so that no near ones are sought."""
+        if (key := _filter_key(categories, excluded, where)) is None:
+            return True
+        named = (value for each in where if each.name == CATEGORY for value in each.alternatives)
+        return key in self._filters and all(map(self.has_category, (*(categories or ()), *excluded, *named)))
 
     def search(self, text: str) -> tuple[Nums, Bools]:
         """The items whose names hold every word, whatever its case, accents and punctuation, and the exact hits."""
@@ -182,6 +190,12 @@ class Catalogue:
     @cached_property
     def _category_nums(self) -> dict[str, int]:
         return {name: num for num, name in enumerate(self.categories.names)}
+
+
+def _filter_key(categories: Sequence[str] | None, excluded: Sequence[str], where: tuple[Condition, ...]) -> object:
+    if categories is None and not excluded and not where:
+        return None
+    return None if categories is None else tuple(categories), tuple(excluded), where
 
 
 def _plain(text: str) -> str:

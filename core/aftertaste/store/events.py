@@ -87,9 +87,8 @@ def touch_events(connection: Connection, nums: Collection[int], only_shown: bool
         clock, revision = _clock(), users.c.revision
         history = case((revision == 0, clock), else_=revision) if only_shown else above(connection, revision, clock)
         changed = users.update().where(among(connection, users.c.user_num, nums))
-        connection.execute(
-            changed.values(revision=history, shown_revision=above(connection, users.c.shown_revision, clock))
-        )
+        latest = above(connection, users.c.shown_revision, clock)
+        connection.execute(changed.values(revision=history, shown_revision=latest, shown_rewritten=latest))
 
 
 def delete_events(database: Database, user: str, item: str, kind: Kind | None = None) -> int:

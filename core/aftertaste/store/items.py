@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, Final, NamedTuple
 
 from pydantic_core import from_json
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from aftertaste.errors import AftertasteError
 from aftertaste.store.database import Database
@@ -108,6 +108,14 @@ def changed_items(database: Database, since: int = 0) -> ItemChanges:
         size = connection.execute(select(counters.c["items"])).scalar_one()
         changed = _items(connection.execute(_ITEMS.where(items.c.revision > since)).all())
         return ItemChanges(state_of(connection).catalogue_revision, size, changed)
+
+
+def only_added_since(database: Database, revision: int, size: int) -> bool:
+    """Whether none of the first `size` items has changed."""
+    with database.read() as connection:
+        # Adding zero keeps the planner to the index of revisions.
+        lowest = connection.scalar(select(func.min(items.c.item_num + 0)).where(items.c.revision > revision))
+    return lowest is None or lowest >= size
 
 
 def split_categories(text: str) -> tuple[str, ...]:

@@ -27,6 +27,7 @@ from aftertaste.store.schema import (
     replaced_ratings,
     shown,
     shown_counts,
+    shown_tallies,
     users,
 )
 from aftertaste.store.users import forget_levels
@@ -134,7 +135,8 @@ def _move_user(connection: Connection, source: int, target: int) -> Merged:
     insert = upsert(connection, shown_counts).from_select(counts.keys(), theirs)
     added = {name: counts[name] + insert.excluded[name] for name in sums}
     connection.execute(insert.on_conflict_do_update(index_elements=shown_counts.primary_key, set_=added))
-    connection.execute(shown_counts.delete().where(counts.user_num == source))
+    for table in shown_counts, shown_tallies:
+        connection.execute(table.delete().where(table.c.user_num == source))
     touch_events(connection, [target])
     next_revision(connection)
     return merged

@@ -6,6 +6,7 @@ from functools import partial
 
 from aftertaste.store import appending, events, ratings
 from aftertaste.store.database import Database
+from aftertaste.store.erasures import Dated
 from aftertaste.store.errors import DatabaseUnavailable
 from aftertaste.store.grouping import Groups
 from aftertaste.store.link import Link
@@ -16,7 +17,7 @@ _MOST_ROWS = 2_500  # in one group
 type _Store[Row, Posted] = Callable[[Database, Sequence[Post[Row]]], Sequence[Posted | Exception]]
 
 
-class Poster[Row, Posted]:
+class Poster[Row: Dated, Posted]:
     """For one event loop. There are two queues, so that the usual post never waits behind one that needs a lock."""
 
     def __init__(

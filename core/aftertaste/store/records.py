@@ -14,22 +14,30 @@ from aftertaste.store.database import Database, driver
 
 # Of `shown`, and of `viewed`: older ones say little, and any number may be stored.
 _LATEST = 1_000
+_BEFORE_ALL = -(2**62)
 _RATING = np.dtype([("item", ">i4"), ("rating", ">f8"), ("time", ">i8")])
 _ACTION = np.dtype([("item", ">i4"), ("kind", ">i2"), ("time", ">i8")])
 _SHOWING = np.dtype([("item", ">i4"), ("revision", ">i8"), ("time", ">i8")])
 
 _ACCOUNT = """
-SELECT account.user_num, account.user_id, account.revision, account.shown_revision FROM users AS named, users AS account
+SELECT account.user_num, account.user_id, account.revision, account.shown_revision, account.shown_rewritten
+FROM users AS named, users AS account
 WHERE named.user_id = {id} AND account.user_num = coalesce(named.merged_into, named.user_num) LIMIT 1"""
 _RATINGS = "SELECT item_num, rating, time FROM ratings WHERE user_num = {user}"
 _EVENTS = "SELECT item_num, kind, time FROM events WHERE user_num = {user} AND NOT deleted"
 _ACTIONS = f"""{_EVENTS} AND kind > {Kind.VIEWED:d} UNION ALL
 SELECT * FROM ({_EVENTS} AND kind = {Kind.VIEWED:d} ORDER BY time DESC LIMIT {_LATEST}) AS viewed"""
-_SHOWN = f"SELECT item_num, revision, time FROM shown WHERE user_num = {{user}} ORDER BY time DESC LIMIT {_LATEST}"
+_SHOWN = f"""
+SELECT item_num, revision, time FROM shown WHERE user_num = {{user}} AND time > {{after}}
+ORDER BY time DESC, item_num DESC, placement DESC LIMIT {_LATEST}"""
+_HELD, _HELD_UNTIL, _HELD_NUM = (f"(asked.value ->> {place})::bigint" for place in (2, 3, 4))
+# As `Asked.shown_after`.
+_AFTER = f"""CASE WHEN found.user_num = {_HELD_NUM} AND {_HELD} BETWEEN found.shown_rewritten AND found.shown_revision
+THEN {_HELD_UNTIL} ELSE {_BEFORE_ALL} END"""
 
 
 def _packed(query: str, middle: str, only_if: str) -> str:
-    rows = query.format(user="found.user_num")
+    rows = query.format(user="found.user_num", after=_AFTER)
     packed = f"string_agg(int4send(item_num) || {middle} || int8send(time), '')"
     return f"CASE WHEN {only_if} THEN (SELECT {packed} FROM ({rows}) AS theirs) END"
 
@@ -38,7 +46,7 @@ _CHANGED = "found.revision <> (asked.value ->> 1)::bigint"
 RECORD_COLUMNS = f"""found.*,
 {_packed(_RATINGS, "float8send(rating)", _CHANGED)},
 {_packed(_ACTIONS, "int2send(kind)", _CHANGED)},
-{_packed(_SHOWN, "int8send(revision)", "found.shown_revision <> (asked.value ->> 2)::bigint")}"""
+{_packed(_SHOWN, "int8send(revision)", f"found.shown_revision <> {_HELD}")}"""
 # Takes a JSON list of `Asked`. Given arrays, whose lengths it sees, Postgres would plan every trip afresh.
 RECORD_SOURCE = f"""jsonb_array_elements(%s::jsonb) WITH ORDINALITY AS asked (value, place)
 LEFT JOIN LATERAL ({_ACCOUNT.format(id="asked.value ->> 0")}) AS found ON true"""
@@ -50,11 +58,22 @@ class Asked(NamedTuple):
     user: str
     revision: int = 0
     shown_revision: int | None = 0  # None if what they were shown is of no interest
+    shown_until: int = _BEFORE_ALL  # the time of the latest `shown` that the caller has
+    num: int = -1
+
+    def shown_after(self, num: int, revision: int, rewritten: int) -> int:
+        """Those up to this time need not be read again."""
+        only_added = num == self.num and rewritten <= (self.shown_revision or 0) <= revision
+        return self.shown_until if only_added else _BEFORE_ALL
 
 
 class Showings(NamedTuple):
     events: Events
     stored: Longs  # for each, no more than the user's `shown_revision` once it was stored, and more than before
+
+    def followed_by(self, later: Showings) -> Showings:
+        stored = np.concatenate([self.stored, later.stored])[-_LATEST:]
+        return Showings(self.events.joined(later.events).select(slice(-_LATEST, None)), stored)
 
 
 NO_SHOWINGS = Showings(NO_EVENTS, NO_EVENTS.time)
@@ -70,10 +89,11 @@ class Record(NamedTuple):
     history: History | None  # every rating, in no order
     actions: Events | None  # every kind but `shown`
     shown: Showings | None
+    only_later: bool = False  # `shown` follows on from those which the caller has
 
     @classmethod
     def unpack(cls, asked: Asked, row: Sequence[Any]) -> Record:
-        num, account, revision, shown_revision, ratings, actions, shown = row
+        num, account, revision, shown_revision, rewritten, ratings, actions, shown = row
         same = revision and revision == asked.revision
         return cls(
             num,
@@ -83,17 +103,19 @@ class Record(NamedTuple):
             None if same else _history(ratings or b""),
             None if same else _actions(actions),
             None if shown_revision and shown_revision == asked.shown_revision else _showings(shown),
+            num is not None and asked.shown_after(num, shown_revision, rewritten) > _BEFORE_ALL,
         )
 
 
 def sqlite_record(connection: sqlite3.Connection, asked: Asked) -> tuple[Any, ...]:
     """The row that Postgres would give."""
     if (found := connection.execute(_ACCOUNT.format(id="?"), [asked.user]).fetchone()) is None:
-        return (None,) * 7
-    num, _, revision, shown_revision = found
+        return (None,) * 8
+    num, _, revision, shown_revision, rewritten = found
+    given = {"user": num, "after": asked.shown_after(num, shown_revision, rewritten)}
 
     def packed(query: str, layout: np.dtype[Any], wanted: bool) -> bytes | None:
-        rows = connection.execute(query.format(user=":user"), {"user": num}).fetchall() if wanted else None
+        rows = connection.execute(query.format(user=":user", after=":after"), given).fetchall() if wanted else None
         return np.array(rows, layout).tobytes() if rows else None
 
     return (

@@ -1,7 +1,7 @@
 """The tables, as the migrations leave them. Times are Unix milliseconds.
 
 There are no foreign keys: their per-row checks would cost an import more than the rows do. `Database.write` admits one
-writer at a time instead, and the functions in this package keep the tables consistent.
+writer at a time instead, posts beside it lock their users' rows, and this package keeps the tables consistent.
 """
 
 from typing import Any
@@ -24,7 +24,7 @@ from sqlalchemy import (
     text,
 )
 
-HEAD = "0004"  # the newest migration
+HEAD = "0005"  # the newest migration
 CATEGORY_SEPARATOR = "|"
 LARGEST_NUMBER = 2**31 - 1  # of a user, an item, a run or a model
 
@@ -63,6 +63,21 @@ def _rating_key() -> list[Column[Any]]:
     return [_number("user_num"), _number("item_num"), Column("time", BigInteger, primary_key=True)]
 
 
+def _daily_counts(name: str) -> Table:
+    """By user, so that intervals can allow for one member seeing many items."""
+    return Table(
+        name,
+        metadata,
+        Column("user_num", Integer),
+        Column("day", Integer),  # since 1970, in UTC
+        Column("placement", Text),
+        Column("control", Boolean),
+        *map(_count, ("shown", "viewed", "tried", "rated", "liked")),
+        PrimaryKeyConstraint("user_num", "day", "placement", "control"),
+        sqlite_with_rowid=False,
+    )
+
+
 # One row, read with every request. It changes seldom, unlike `counters`.
 state = Table(
     "state",
@@ -96,6 +111,9 @@ users = Table(
     Column("revision", BigInteger, nullable=False),  # of their ratings and events, but for `shown`
     Column("shown_revision", BigInteger, nullable=False, server_default=text("0")),
     *_merged_into("users"),
+    # The `shown_revision` since which their `shown` have only been added to, each later than all before.
+    Column("shown_rewritten", BigInteger, nullable=False, server_default=text("0")),
+    Column("tallied", BigInteger, nullable=False, server_default=text("0")),  # what `shown_tallies` was counted from
 )
 
 items = Table(
@@ -169,18 +187,10 @@ shown = Table(
     sqlite_with_rowid=False,
 )
 
-# What is left of `shown` once it expires. By user, so that intervals can allow for one member seeing many items.
-shown_counts = Table(
-    "shown_counts",
-    metadata,
-    Column("user_num", Integer),
-    Column("day", Integer),  # since 1970, in UTC
-    Column("placement", Text),
-    Column("control", Boolean),
-    *map(_count, ("shown", "viewed", "tried", "rated", "liked")),
-    PrimaryKeyConstraint("user_num", "day", "placement", "control"),
-    sqlite_with_rowid=False,
-)
+# What is left of `shown` once it expires.
+shown_counts = _daily_counts("shown_counts")
+# The same of the `shown` that are kept. A user's rows hold only until something of theirs changes.
+shown_tallies = _daily_counts("shown_tallies")
 
 # Imports reject an erased user's rows up to `time`, the later of the erasure and the last row that it removed.
 erasures = Table(

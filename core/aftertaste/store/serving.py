@@ -35,9 +35,8 @@ class Reader:
         self._reads = Groups(self._trip, _MOST_IN_A_TRIP)
         self._link = Link(database, self._reads.fail) if database.postgres else _Sqlite(database)
 
-    def read(self, user_id: str = "", revision: int = 0, shown_revision: int = 0) -> asyncio.Future[ReadResult]:
-        """The revisions are those which the caller has already."""
-        return self._reads.add(Asked(user_id, revision, shown_revision))
+    def read(self, asked: Asked) -> asyncio.Future[ReadResult]:
+        return self._reads.add(asked)
 
     async def close(self) -> None:
         await self._reads.finish()

@@ -8,7 +8,7 @@ from aftertaste.model.data.scale import Scale
 from aftertaste.store.database import Database
 from aftertaste.store.errors import Conflict
 from aftertaste.store.numbering import lock_ids, next_revision
-from aftertaste.store.schema import items, ratings, state, users
+from aftertaste.store.schema import ratings, state
 
 
 @dataclass(frozen=True)
@@ -18,13 +18,6 @@ class State:
     keys_revision: int
     scale: Scale | None
     held: bool
-
-
-@dataclass(frozen=True)
-class Totals:
-    ratings: int
-    users: int
-    items: int
 
 
 def read_state(database: Database) -> State:
@@ -55,24 +48,6 @@ def apply_scale(connection: Connection, scale: Scale) -> None:
             raise Conflict(f"The stored ratings run from {low:g} to {high:g}, so the scale cannot become {scale}.")
     connection.execute(state.update().values(scale_low=scale.low, scale_high=scale.high))
     next_revision(connection)
-
-
-def totals(database: Database) -> Totals:
-    """Exact counts, which take time in proportion to the tables."""
-    counts = [
-        select(func.count()).select_from(ratings),
-        select(func.count()).select_from(users).where(exists().where(ratings.c.user_num == users.c.user_num)),
-        select(func.count()).where(items.c.revision > 0, ~items.c.deleted),
-    ]
-    with database.read(long=True) as connection:
-        return Totals(*(connection.execute(count).scalar_one() for count in counts))
-
-
-def rated_items(database: Database) -> int:
-    """How many items have a rating."""
-    with database.read(long=True) as connection:
-        rated = select(ratings.c.item_num).distinct().subquery()
-        return connection.execute(select(func.count()).select_from(rated)).scalar_one()
 
 
 def some_ratings(database: Database, limit: int) -> list[float]:

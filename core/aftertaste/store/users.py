@@ -23,6 +23,7 @@ from aftertaste.store.schema import (
     replaced_ratings,
     shown,
     shown_counts,
+    shown_tallies,
     state,
     user_levels,
     users,
@@ -148,7 +149,7 @@ def erase_user(database: Database, user: str) -> int:
                 gone = connection.scalars(table.delete().where(table.c.user_num == num).returning(table.c.time)).all()
                 times += gone
                 removed += len(gone) * (table is not rating_marks)
-            for table in (rating_details, replaced_ratings, shown_counts):
+            for table in (rating_details, replaced_ratings, shown_counts, shown_tallies):
                 connection.execute(table.delete().where(table.c.user_num == num))
             forget_levels(connection, num)
             next_revision(connection)

@@ -7,6 +7,7 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from functools import lru_cache
 from typing import Any, cast, get_origin
 from urllib.parse import parse_qsl
 
@@ -23,6 +24,7 @@ from aftertaste_service.http.problems import Problem, as_problem, invalid, refus
 from aftertaste_service.http.routing import GuardedRoute, admit
 
 _GROUPED_BYTES = 2**18
+_QUERIES_KEPT, _SHORT_QUERY = 256, 500
 
 
 class _Direct(GuardedRoute):
@@ -65,15 +67,18 @@ class DirectRoute(_Direct):
         self._params = cast(type[BaseModel], self.dependant.query_params[0].field_info.annotation)
         fields = self._params.model_fields
         self._lists = {name for name, field in fields.items() if get_origin(field.annotation) is list}
-        self._defaults = None if any(field.is_required() for field in fields.values()) else self._params()
+        self._parse_short = lru_cache(_QUERIES_KEPT)(self._parse)
+
+    def needs_new_items(self, query: bytes) -> bool:
+        return True
 
     async def _call(self, scope: Scope, receive: Receive) -> Any:
-        visit = await admit(scope, self.access, names_user=True)
-        return await self.endpoint(visit.user.id, self._parse(scope["query_string"]), visit)
+        query = scope["query_string"]
+        visit = await admit(scope, self.access, names_user=True, needs_new_items=self.needs_new_items(query))
+        params = self._parse_short(query) if len(query) < _SHORT_QUERY else self._parse(query)
+        return await self.endpoint(visit.user.id, params, visit)
 
     def _parse(self, query: bytes) -> BaseModel:
-        if self._defaults and not query:
-            return self._defaults
         given: dict[str, Any] = {}
         for name, value in parse_qsl(query.decode("latin-1"), keep_blank_values=True):
             if name in self._lists:

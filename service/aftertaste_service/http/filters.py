@@ -25,6 +25,13 @@ class FilterParams(Params):
         default_factory=list, description=_WHERE
     )
 
+    def is_ready(self, catalogue: Catalogue) -> bool:
+        """Whether an earlier request has worked out which items these categories and conditions let through."""
+        try:
+            return catalogue.has_allowed(self.category or None, self.exclude_category, parse_conditions(self.where))
+        except BadCondition:
+            return False
+
     def filters(self, catalogue: Catalogue, **more: Any) -> Filters:
         in_body = isinstance(self, Body)
         # An empty list in a body means that there is nothing to rank; a query string cannot say that.

@@ -1,6 +1,7 @@
 """The kinds of value that requests hold, each checked in one place."""
 
 import re
+from functools import lru_cache
 from typing import Annotated, Any
 
 from fastapi import Path
@@ -32,9 +33,16 @@ def sample(**fields: Any) -> ConfigDict:
 
 
 def _time(value: Any) -> int:
+    if isinstance(value, str) and len(value) < 64:
+        return _written_time(value)
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise ValueError("A time is ISO 8601 text, or Unix seconds or milliseconds.")
-    return parse_time(_OFFSET_IN_A_URL.sub(r"\1+\2", value) if isinstance(value, str) and len(value) < 64 else value)
+    return parse_time(value)
+
+
+@lru_cache(maxsize=16)  # the events of one list share their time
+def _written_time(text: str) -> int:
+    return parse_time(_OFFSET_IN_A_URL.sub(r"\1+\2", text) if " " in text else text)
 
 
 def _whole_number_as_text(value: Any) -> Any:

@@ -82,7 +82,7 @@ def why_no_model(state: ServiceState) -> str:
     return "The model is loading. Try again shortly."
 
 
-async def admit(scope: Scope, access: Access, names_user: bool = False) -> Visit:
+async def admit(scope: Scope, access: Access, names_user: bool = False, needs_new_items: bool = True) -> Visit:
     """Refuse the request, or bring up to date what it may read."""
     state = state_of(scope)
     secret = "" if state.demo else bearer(scope)
@@ -97,7 +97,7 @@ async def admit(scope: Scope, access: Access, names_user: bool = False) -> Visit
     if state.keyring is not keyring:
         granted = granted_to(state, secret)
     granted = _require(access, granted)
-    if access == "read":
+    if access == "read" and (needs_new_items or not await state.lacks_only_new_items(user)):
         await state.catch_up()
     return Visit(state, granted, user)
 

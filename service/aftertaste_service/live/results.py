@@ -1,8 +1,9 @@
-"""The lists' recent results as Prometheus gauges. On a large site they take seconds to count, so no scrape waits."""
+"""The lists' results, and the recent ones as Prometheus gauges. They may take seconds to count, so no scrape waits."""
 
 import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from threading import Lock
+from contextlib import suppress
+from threading import Event, Lock
 from typing import Any
 
 from prometheus_client import Metric
@@ -10,7 +11,8 @@ from prometheus_client.core import GaugeMetricFamily
 
 from aftertaste.queries.results import OUTCOMES, Result, results
 from aftertaste.store.database import Database
-from aftertaste.store.results import read_counts
+from aftertaste.store.errors import DatabaseUnavailable
+from aftertaste.store.results import read_counts, tally_shown
 from aftertaste.values import DAY, now
 
 _PERIOD = 28 * DAY
@@ -20,28 +22,50 @@ _QUICK_SECONDS = 0.1
 _REST = 100  # times as long as a slower count took
 
 
-class ResultGauges:
+class LiveResults:
     def __init__(self, database: Database) -> None:
-        self._database, self._thread, self._lock = database, ThreadPoolExecutor(1), Lock()
+        self._database, self._threads, self._lock = database, ThreadPoolExecutor(2), Lock()
+        self._tallying: Future[None] | None = None
+        self._closed = Event()
         self._counting: Future[None] | None = None
         self._due = 0.0
         self._gauges: list[Metric] = []
 
+    def read(self, since: int | None, placement: str | None = None) -> list[Result]:
+        """A slow count is followed by a tally, which makes the next one quick."""
+        started = time.monotonic()
+        counts = read_counts(self._database, since)
+        with self._lock:
+            idle = (self._tallying is None or self._tallying.done()) and not self._closed.is_set()
+            if idle and time.monotonic() - started > _QUICK_SECONDS:
+                self._tallying = self._threads.submit(self._tally)
+        return results(counts, placement)
+
     def collect(self) -> list[Metric]:
         with self._lock:
             if (self._counting is None or self._counting.done()) and time.monotonic() >= self._due:
-                self._counting = self._thread.submit(self._count)
+                self._counting = self._threads.submit(self._count)
             counting = self._counting
         for finished in wait([counting] if counting else [], _PATIENCE_SECONDS).done:
             finished.result()
         return self._gauges
 
     def close(self) -> None:
-        self._thread.shutdown(wait=False)
+        with self._lock:
+            self._closed.set()
+        self._threads.shutdown(wait=False)
+
+    def _tally(self) -> None:
+        with suppress(DatabaseUnavailable):
+            started = time.monotonic()
+            for _ in tally_shown(self._database):
+                if self._closed.wait(time.monotonic() - started):  # Other writers get half the time.
+                    return
+                started = time.monotonic()
 
     def _count(self) -> None:
         started = time.monotonic()
-        rows = results(read_counts(self._database, now() - _PERIOD))
+        rows = self.read(now() - _PERIOD)
         self._gauges = _gauges(sorted(rows, key=lambda row: -row["shown"])[:_MOST_ROWS])
         taken = time.monotonic() - started
         self._due = started + _REST * taken * (taken > _QUICK_SECONDS)

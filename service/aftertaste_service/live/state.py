@@ -19,17 +19,19 @@ from aftertaste.queries.filters import Filters
 from aftertaste.queries.lists import recommend
 from aftertaste.queries.predictions import predict
 from aftertaste.settings import Config
+from aftertaste.store.census import Census
 from aftertaste.store.database import Database
 from aftertaste.store.errors import DatabaseUnavailable
-from aftertaste.store.items import changed_items
+from aftertaste.store.items import changed_items, only_added_since
 from aftertaste.store.keys import Keyring, load_keyring
 from aftertaste.store.models import fallback_versions
 from aftertaste.store.posting import event_poster, rating_poster
+from aftertaste.store.records import Asked
 from aftertaste.store.serving import Reader
 from aftertaste.store.state import State
 from aftertaste.store.tokens import signing_key
 from aftertaste.values import DAY, now
-from aftertaste_service.live.results import ResultGauges
+from aftertaste_service.live.results import LiveResults
 from aftertaste_service.live.users import User, UserCache
 
 log = logging.getLogger(__name__)
@@ -37,6 +39,7 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.25
 _RETRY_REFUSED_SECONDS = 60
 _LOAD_PATIENCE_SECONDS = 25
+_MANY_ITEMS = 20_000  # with fewer, a new item is taken in too quickly to be worth serving without it
 
 
 class ServiceState:
@@ -50,7 +53,7 @@ class ServiceState:
         self.engine: Engine | None = None
         self.keyring: Keyring | None = None
         self.list_key = b""  # read with the keyring
-        self.results = ResultGauges(self.store)
+        self.results, self.census = LiveResults(self.store), Census(self.store)
         self.seen: State | None = None  # as of the latest trip
         self.refused: dict[int, float] = {}  # the live version, if it could not be loaded, and when to try again
         self.first_model = asyncio.Event()
@@ -60,19 +63,20 @@ class ServiceState:
         self._updating_keys, self._updating_catalogue = asyncio.Lock(), asyncio.Lock()
         # Always the same two threads: the allocator keeps freed memory by thread, a model's worth in each.
         self._model_thread, self._catalogue_thread = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._only_new: tuple[tuple[int, int], asyncio.Task[bool] | None] = (0, 0), None
         self._loading: asyncio.Task[None] | None = None
 
     async def read(self, user_id: str = "") -> User:
         """One trip to the database, after which `seen`, the keys and this user are current."""
         cached, catalogue = self.users.get(user_id), self.catalogue
-        held = (cached.revision, cached.shown_revision) if cached else (0, 0)
-        seen, record = await self._reader.read(user_id, *held)
+        held = cached.held() if cached else Asked(user_id)
+        seen, record = await self._reader.read(held)
         self.seen = seen
         if seen.catalogue_revision < catalogue.revision:
             await self._start_afresh(catalogue)
         if self.keyring is None or self.keyring.revision != seen.keys_revision:
             await self._update_keys(seen.keys_revision)
-        if cached and (record.revision, record.shown_revision, record.account) == (*held, cached.account):
+        if cached and (record.revision, record.shown_revision, record.account) == (*held[1:3], cached.account):
             return cached
         user = User(user_id, record, cached)
         self.users.put(user)
@@ -88,6 +92,19 @@ class ServiceState:
                     await self._update_catalogue()
         if self.engine is None:
             await self.await_model()
+
+    async def lacks_only_new_items(self, user: User) -> bool:
+        """In a large catalogue, and none that this user has met. The next poll takes them in."""
+        catalogue, needed = self.catalogue, self.seen.catalogue_revision if self.seen else 0
+        if needed <= catalogue.revision or self.engine is None or np.count_nonzero(catalogue.visible) < _MANY_ITEMS:
+            return False
+        size, met = len(catalogue.ids), (user.member.ratings.item, user.member.events.item, user.shown.events.item)
+        if any(items.max(initial=0) >= size for items in met):
+            return False
+        if (asked := (catalogue.revision, needed)) != self._only_new[0]:
+            check = asyncio.to_thread(only_added_since, self.store, catalogue.revision, size)
+            self._only_new = asked, asyncio.create_task(check)
+        return self._only_new[1] is not None and await self._only_new[1]
 
     async def await_model(self) -> None:
         if loading := self._follow_live_model():

@@ -4,7 +4,7 @@ from cachetools import LRUCache
 
 from aftertaste.model.data.events import Events
 from aftertaste.queries.member import Member
-from aftertaste.store.records import NO_SHOWINGS, Record, Showings
+from aftertaste.store.records import NO_SHOWINGS, Asked, Record, Showings
 
 # A rating or event takes about 40 bytes here, and a user's state as much as 600 of them: 60 MB in all.
 _MOST_ROWS = 1_500_000
@@ -15,11 +15,11 @@ _HEAVY = 1_500
 class User:
     """One revision of one user's ratings and events."""
 
-    __slots__ = ("account", "id", "member", "revision", "shown", "shown_revision")
+    __slots__ = ("account", "id", "member", "num", "revision", "shown", "shown_revision")
 
     def __init__(self, user_id: str, record: Record, before: User | None = None) -> None:
         """`before` has the parts that the record leaves out."""
-        self.id, self.account = user_id, record.account
+        self.id, self.account, self.num = user_id, record.account, record.num
         self.revision, self.shown_revision = record.revision, record.shown_revision
         self.member: Member
         if record.history is not None and record.actions is not None:
@@ -28,6 +28,13 @@ class User:
             assert before is not None
             self.member = before.member
         self.shown: Showings = record.shown or (before.shown if before else NO_SHOWINGS)
+        if before and record.shown and record.only_later:
+            self.shown = before.shown.followed_by(record.shown)
+
+    def held(self) -> Asked:
+        """What need not be read again."""
+        asked, times = Asked(self.id, self.revision, self.shown_revision), self.shown.events.time
+        return asked._replace(shown_until=int(times[-1]), num=self.num or 0) if len(times) else asked
 
     @property
     def rows(self) -> int:

@@ -12,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from aftertaste.store import models, runs
 from aftertaste.store.database import Database
 from aftertaste.store.errors import DatabaseUnavailable
-from aftertaste.store.state import rated_items, read_state, totals
+from aftertaste.store.state import read_state
 from aftertaste.values import now
 from aftertaste_service.http.metrics import Metrics
 from aftertaste_service.http.problems import documented, unavailable
@@ -117,15 +117,19 @@ async def access(visit: CurrentVisit) -> Granted:
 def status(visit: CurrentVisit) -> Status:
     """The deployment at a glance."""
     store, engine = visit.state.store, visit.engine_if_any
-    state, counts, scheduler = read_state(store), totals(store), runs.scheduler_status(store)
+    state, counts, scheduler = (
+        visit.state.seen or read_state(store),
+        visit.state.census.count(),
+        runs.scheduler_status(store),
+    )
     model = models.get_model(store, engine.version) if engine else None
     last_run = runs.last_finished_run(store)
     return {
         "model_version": engine.version if engine else None,
         "scale": {"low": state.scale.low, "high": state.scale.high} if state.scale else None,
         "users": counts.users,
-        "items": counts.items,
-        "rated_items": rated_items(store),
+        "items": int(visit.catalogue.exists.sum()),
+        "rated_items": counts.rated_items,
         "ratings": counts.ratings,
         "model": describe_model(model) if model else None,
         "people_per_level": (model.metrics or {}).get("people_per_level", []) if model else [],

@@ -2,6 +2,7 @@
 
 import asyncio
 import builtins
+import re
 from typing import Annotated, Literal, TypedDict
 
 import numpy as np
@@ -25,11 +26,19 @@ from aftertaste_service.http.replies import ROW_EXAMPLE, example
 from aftertaste_service.http.routing import CurrentVisit, Visit, api_router
 from aftertaste_service.live.users import User
 
-direct = api_router("read", "Recommendations", base=DirectRoute)
-router = api_router("read", "Recommendations")
-
 _SHORT_LIST = 30
-_QUICK = frozenset({"limit", "level", "placement"})
+_QUICK = frozenset({"limit", "level", "placement", "category", "exclude_category", "where"})
+_UNFILTERED = re.compile(rb"((limit|level|placement)=[^&]*+&?)*+")
+
+
+class _ListRoute(DirectRoute):
+    def needs_new_items(self, query: bytes) -> bool:
+        """A filter may pick one out. A plain list gives it a turn, which can as well begin a moment later."""
+        return not _UNFILTERED.fullmatch(query)
+
+
+direct = api_router("read", "Recommendations", base=_ListRoute)
+router = api_router("read", "Recommendations")
 
 
 class ListParams(RankedPage, FilterParams):
@@ -91,8 +100,9 @@ async def recommendations(
     user: PathId, params: Annotated[ListParams, InQuery()], visit: CurrentVisit
 ) -> Recommendations:
     """What they are likely to try and enjoy, less what they rated, tried or dismissed. Strangers get a popular list."""
-    # A filter or a long list may have to look through the whole catalogue, and a past moment through the ratings.
-    long = visit.user.is_heavy or params.limit > _SHORT_LIST or not params.model_fields_set <= _QUICK
+    # A new filter or a long list may have to look through the whole catalogue, and a past moment through the ratings.
+    usual = params.limit <= _SHORT_LIST and params.model_fields_set <= _QUICK and params.is_ready(visit.catalogue)
+    long = visit.user.is_heavy or not usual
     if not long:
         # The requests of one trip then take each stage together, while its code is in the processor's cache.
         visit.user_state()

@@ -5,8 +5,7 @@ from typing import Annotated, TypedDict
 from fastapi import Query
 from pydantic import Field
 
-from aftertaste.queries.results import OUTCOMES, Result, results
-from aftertaste.store.results import read_counts
+from aftertaste.queries.results import OUTCOMES, Result
 from aftertaste_service.http.inputs import Params, Placement, Time
 from aftertaste_service.http.replies import example
 from aftertaste_service.http.routing import CurrentVisit, api_router
@@ -39,4 +38,4 @@ class Results(TypedDict):
 @router.get("/results")
 def read_results(params: Annotated[ResultParams, Query()], visit: CurrentVisit) -> Results:
     """For each placement and group: how many `shown` events had a `list`, and what followed within 14 days."""
-    return {"rows": results(read_counts(visit.state.store, params.since), params.placement)}
+    return {"rows": visit.state.results.read(params.since, params.placement)}
