@@ -8,7 +8,7 @@ from aftertaste.model.kernels.arrays import Floats, Levels
 from aftertaste.model.served.model import BayesianModel
 from aftertaste.model.settings import Settings
 from aftertaste.model.training.holdout import predict_held_out
-from aftertaste.model.training.run import train
+from aftertaste.model.training.run import train_model
 from aftertaste.store.bulk import Community
 from aftertaste_trainer.evaluation.protocol import Holdout, Split
 
@@ -16,9 +16,7 @@ from aftertaste_trainer.evaluation.protocol import Holdout, Split
 def served_predictions(holdout: Holdout, split: Split, community: Community, settings: Settings) -> Floats:
     """It is trained as each night, with nobody pooled, and chooses its own strengths from the training ratings."""
     past, held, scale = holdout.past, holdout.held, community.scale
-    model = train(
-        past, community.categories, scale, settings, names=community.names, attributes=community.attributes
-    ).snapshot.model
+    model = train_model(past, community.categories, scale, settings, community.names, community.attributes)
     assert isinstance(model, BayesianModel)
     if split == "final":
         return predict_held_out(model, past, held)

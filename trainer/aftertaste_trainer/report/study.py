@@ -14,8 +14,9 @@ from aftertaste.model.outlook.fitting import NIGHTLY_EFFORT, Backtest, backtest,
 from aftertaste.model.outlook.forecasts import Outlook, levels_of
 from aftertaste.model.served.model import BayesianModel
 from aftertaste.model.settings import Settings
+from aftertaste.model.training.em import Plan
 from aftertaste.model.training.holdout import hold_out_latest, predict_held_out
-from aftertaste.model.training.run import LEAST_RATINGS, fit_model
+from aftertaste.model.training.run import LEAST_RATINGS, Refitter
 from aftertaste.store.bulk import Community
 from aftertaste.values import DAY
 from aftertaste_trainer.analyses import language, tastes
@@ -65,11 +66,8 @@ def run_study(
     progress: Callable[[str, float], None] = lambda stage, fraction: None,
 ) -> Study:
     timelines = community.timelines
-
-    def fit(ratings: Timelines) -> tuple[BayesianModel, Paths]:
-        return fit_model(
-            ratings, community.categories, community.scale, settings, community.names, attributes=community.attributes
-        )
+    refitter = Refitter(community.categories, community.scale, settings, community.names, community.attributes)
+    fit = refitter.fit
 
     progress("Fitting the ratings", 0.0)
     model, paths, findings = _analyse(timelines, fit, reviews, reviews.row, None)
@@ -83,7 +81,7 @@ def run_study(
     progress("Testing the forecasts", (shuffles + 1) / (shuffles + 2))
     words = language.distinctive_words(reviews, paths.level[reviews.row], model.levels)
     outlook = fit_outlook(model, timelines, paths.level, paths.mean_levels, effort=_OUTLOOK_EFFORT)
-    return Study(model, levelled, findings, controls, words, outlook, _backtests(outlook, levelled, fit))
+    return Study(model, levelled, findings, controls, words, outlook, _backtests(outlook, levelled, refitter))
 
 
 def shuffled(timelines: Timelines, seed: int) -> tuple[Timelines, Longs]:
@@ -138,13 +136,13 @@ def _analyse(
     return model, paths, findings
 
 
-def _backtests(outlook: Outlook, community: Levelled, fit: Fit) -> tuple[Backtest | None, Backtest | None]:
+def _backtests(outlook: Outlook, community: Levelled, refitter: Refitter) -> tuple[Backtest | None, Backtest | None]:
     """Learn everything, the items too, from the ratings up to one horizon before the end, and forecast the rest."""
     timelines, horizon = community.timelines, outlook.horizon_days * DAY
     moment = int(timelines.time.max()) - horizon
     earlier = timelines.select(timelines.time <= moment)
     if len(earlier) < LEAST_RATINGS or not (outlook.reach_top or outlook.leaving):
         return None, None
-    model, paths = fit(earlier)
+    model, paths = refitter.fit(earlier, Plan())
     then = fit_outlook(model, earlier, paths.level, paths.mean_levels, horizon, _OUTLOOK_EFFORT)
     return backtest(then, model, moment, timelines, community.level)

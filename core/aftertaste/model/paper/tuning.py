@@ -14,6 +14,7 @@ from aftertaste.model.paper.fitting import PaperFit, Variant
 
 # The paper's grid for λ, which weighs eq. 5 against the sum of squared errors.
 SMOOTHNESS = tuple(10.0**power for power in range(6))
+_FIRST_SMOOTHNESS = 2
 # The L2 penalties, which the paper leaves out and its slides add without a value.
 _BIAS = tuple(2.0**power for power in range(-2, 8))
 _FACTOR = tuple(2.0 ** (power / 2) for power in range(-2, 17))
@@ -31,8 +32,11 @@ class Tuner:
         return Choice("lf", tune_flat(lambda penalties: self.error(Choice("lf", penalties)), unit))
 
     def smoothed(self, variant: Variant, flat: Choice) -> Choice:
-        """A model with levels tries every λ, with the L2 penalties that suit the flat one."""
-        return min((Choice(variant, replace(flat.penalties, smooth=smooth)) for smooth in SMOOTHNESS), key=self.error)
+        """Walks along λ's grid while the error falls, with the L2 penalties that suit the flat model."""
+        choices, at = [Choice(variant, replace(flat.penalties, smooth=each)) for each in SMOOTHNESS], _FIRST_SMOOTHNESS
+        while (best := choices.index(min(choices[max(at - 1, 0) : at + 2], key=self.error))) != at:
+            at = best
+        return choices[at]
 
     def steadied(self, printed: Choice, flat: Choice) -> Choice:
         """(d) with a better start or a cost for climbing, if those help. Better levels can bear less smoothing."""

@@ -112,11 +112,11 @@ def fit_ranker(
         if previous is not None and not _stale(*size, *previous.learned.learned_from):
             whole = pool.submit(site.evidence_of, None)
             fresh = _latest(site.timelines, len(site.log.item) - len(previous.evidence.log.item))
-            sequence = continue_sequence(previous.sequence, site.timelines, site.liking, fresh)
+            sequence = continue_sequence(previous.sequence, site.timelines, site.liking, fresh, threads)
             network, _, event_weights, size = previous.learned
             evidence = whole.result()
         else:
-            evidence, sequence, examples, event_weights = learn_in_turns(site, events, pool)
+            evidence, sequence, examples, event_weights = learn_in_turns(site, events, pool, threads)
             network = prior_network() if examples is None else learn_network(examples)
     earlier = np.zeros((0, 2), np.int64) if previous is None else previous.arrivals
     arrivals = with_arrivals(earlier, int(evidence.log.day[-1:].sum()), timelines.items)
@@ -126,7 +126,7 @@ def fit_ranker(
 
 
 def learn_in_turns(
-    site: Site, events: CommunityEvents, pool: Executor
+    site: Site, events: CommunityEvents, pool: Executor, threads: int | None = None
 ) -> tuple[Evidence, Sequence, Examples | None, Floats]:
     """The evidence and sequence model of all the choices; and examples, and the events' weights, from held-out ones.
 
@@ -136,10 +136,10 @@ def learn_in_turns(
     t, turns = site.timelines, hold_out(site.timelines)
     if not turns:
         return site.evidence_of(None), Sequence.none(), None, PRIOR_WEIGHTS
-    blind = [pool.submit(learn_sequence, t.select(~held), site.liking[~held]) for held in turns]
+    blind = [pool.submit(learn_sequence, t.select(~held), site.liking[~held], threads) for held in turns]
     partial = [pool.submit(site.evidence_of, ~held) for held in turns]
     whole = pool.submit(site.evidence_of, None)
-    final = pool.submit(continue_sequence, blind[0].result(), t, site.liking, turns[0])
+    final = pool.submit(continue_sequence, blind[0].result(), t, site.liking, turns[0], threads)
     parts = [
         pool.submit(collect_examples, t, held & half, site.level, site.categories, evidence.result(), sequence.result())
         for held, evidence, sequence in zip(turns, partial, blind, strict=True)

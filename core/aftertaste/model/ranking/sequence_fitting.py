@@ -5,6 +5,8 @@ at about that time, so the model learns what is personal and leaves fashion to t
 with one rate a row, and the other weights by Adam.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ import numpy as np
 from aftertaste.model.data.ratings import Timelines, group
 from aftertaste.model.data.trust import day_of
 from aftertaste.model.kernels.arrays import Bools, Floats, Longs, Nums
-from aftertaste.model.kernels.jit import kernel
+from aftertaste.model.kernels.jit import cores, kernel
 from aftertaste.model.kernels.simd import load, store, total, zeros
 from aftertaste.model.ranking.adam import Adam
 from aftertaste.model.ranking.sequence import (
@@ -31,8 +33,11 @@ from aftertaste.model.ranking.sequence import (
 _FEWEST_CHOICES = 20_000
 # Rarer items gain nothing from an embedding, and a larger table falls out of the cache.
 _MOST_ITEMS, _FEWEST_AN_ITEM = 16_000, 4
-# Cuts drawn for each choice; a small site draws more, toward this many in all, and a huge one fewer.
-_CUTS_A_CHOICE, _MOST_A_CHOICE, _ENOUGH_CUTS, _MOST_CUTS = 0.6, 3, 250_000, 3_000_000
+# Cuts drawn for each choice. A small site draws more, toward `_ENOUGH_CUTS`; past `_MANY_CUTS` they grow as a square
+# root, since the model does not grow with the site.
+_CUTS_A_CHOICE, _MOST_A_CHOICE, _ENOUGH_CUTS, _MANY_CUTS = 0.6, 3, 250_000, 600_000
+# Batches whose gradients are found side by side, from the same weights. Fixed, so that any machine gets one model.
+_AT_ONCE = 2
 _BATCH, _RIVALS, _AHEAD = 256, 256, 8
 # Rivals come from this share of all choices, on either side of a batch's time.
 _REACH, _LEAST_REACH = 0.02, 2000
@@ -51,19 +56,23 @@ class Batch(NamedTuple):
     draws: Floats  # how often each rival was drawn
 
 
-def learn_sequence(timelines: Timelines, liking: Floats) -> Sequence:
+def learn_sequence(timelines: Timelines, liking: Floats, threads: int | None = None) -> Sequence:
     if len(timelines) < _FEWEST_CHOICES:
         return Sequence.none()
     random, size = np.random.default_rng(0), len(timelines)
     model = _initial(timelines, random)
-    count = int(min(max(_CUTS_A_CHOICE * size, min(_MOST_A_CHOICE * size, _ENOUGH_CUTS)), _MOST_CUTS))
+    wanted = max(_CUTS_A_CHOICE * size, min(_MOST_A_CHOICE * size, _ENOUGH_CUTS))
+    count = int(min(wanted, (wanted * _MANY_CUTS) ** 0.5))
     # Later choices are drawn more often.
     places = (size * random.random(count) ** 0.8).astype(np.int64)
-    _train(model, timelines, liking, _by_day(timelines), places, np.ones(len(model.embedding), np.float32), 1, random)
+    energy = np.ones(len(model.embedding), np.float32)
+    _train(model, timelines, liking, _by_day(timelines), places, energy, 1, random, threads)
     return model
 
 
-def continue_sequence(previous: Sequence, timelines: Timelines, liking: Floats, fresh: Bools) -> Sequence:
+def continue_sequence(
+    previous: Sequence, timelines: Timelines, liking: Floats, fresh: Bools, threads: int | None = None
+) -> Sequence:
     """Go on from a model that has seen all but the `fresh` rows."""
     if len(previous.embedding) == 1 or not fresh.any():
         return previous
@@ -77,7 +86,7 @@ def continue_sequence(previous: Sequence, timelines: Timelines, liking: Floats, 
     new = np.flatnonzero(fresh[by_day])
     places = np.append(new, random.integers(len(timelines), size=len(new)))
     energy = (1 + _ENERGY_A_CHOICE * seen).astype(np.float32)
-    _train(model, timelines, liking, by_day, places, energy, _LATER_PACE, random)
+    _train(model, timelines, liking, by_day, places, energy, _LATER_PACE, random, threads)
     return model
 
 
@@ -107,6 +116,7 @@ def _train(
     energy: Floats,
     pace: float,
     random: np.random.Generator,
+    threads: int | None,
 ) -> None:
     """Changes `model` in place. The cuts are before the rows `by_day[places]`; `energy` is Adagrad's sum."""
     places = places[by_day[places] > timelines.starts[timelines.user[by_day[places]]]]
@@ -114,19 +124,27 @@ def _train(
     # Cuts of about the same time share their rivals. The jitter mixes users, who rate in bursts.
     places = places[np.argsort(places + random.integers(reach, size=len(places)), kind="stable")]
     batches = np.array_split(places, max(1, len(places) // _BATCH)) if len(places) else []
-    hidden, out, slope = Adam(model.hidden), Adam(model.out), np.zeros_like(model.embedding)
-    weight = np.ones(len(timelines), np.float32)
-    for done, num in enumerate(random.permutation(len(batches))):
-        near, stop = batches[num], by_day[batches[num]].astype(np.int64)
+    hidden, out, weight = Adam(model.hidden), Adam(model.out), np.ones(len(timelines), np.float32)
+    slopes = np.zeros((_AT_ONCE, *model.embedding.shape), np.float32)
+
+    def draw(near: Longs) -> Batch:
+        stop = by_day[near].astype(np.int64)
         drawn = random.integers(max(0, near.min() - reach // 2), min(len(chosen), near.max() + reach // 2), _RIVALS)
-        rivals, draws = np.unique(chosen[drawn], return_counts=True)
-        user, touched = timelines.user[stop], np.zeros(len(energy), np.bool_)
-        batch = Batch(timelines.starts[user], stop, timelines.starts[user + 1], rivals, draws.astype(np.float32))
-        of_hidden, of_out = gradient(model, timelines, weight, liking, batch, slope, touched)
-        rate = min(1.0, 2 * (1 - done / len(batches)))
-        hidden.descend(of_hidden, rate * pace * _RATE)
-        out.descend(of_out, rate * pace * _RATE)
-        _descend(model.embedding, slope, touched, energy, rate * _EMBEDDING_RATE)
+        (rivals, draws), user = np.unique(chosen[drawn], return_counts=True), timelines.user[stop]
+        return Batch(timelines.starts[user], stop, timelines.starts[user + 1], rivals, draws.astype(np.float32))
+
+    def find(batch: Batch, slope: Floats) -> tuple[Floats, Floats, Bools]:
+        touched = np.zeros(len(energy), np.bool_)
+        return *gradient(model, timelines, weight, liking, batch, slope, touched), touched
+
+    with ThreadPoolExecutor(min(_AT_ONCE, threads or cores())) as pool:
+        for step, nums in enumerate(batched(random.permutation(len(batches)), _AT_ONCE, strict=False)):
+            found = list(pool.map(find, [draw(batches[num]) for num in nums], slopes))
+            rate = min(1.0, 2 * (1 - step * _AT_ONCE / len(batches)))
+            for (of_hidden, of_out, touched), slope in zip(found, slopes, strict=False):
+                hidden.descend(of_hidden, rate * pace * _RATE)
+                out.descend(of_out, rate * pace * _RATE)
+                _descend(model.embedding, slope, touched, energy, rate * _EMBEDDING_RATE)
 
 
 def gradient(

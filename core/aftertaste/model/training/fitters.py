@@ -52,6 +52,7 @@ class Split:
     held: Timelines
     # The flat model that does best on it.
     flat: Choice
+    flat_mse: float
 
 
 @dataclass(frozen=True)

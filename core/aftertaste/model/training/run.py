@@ -13,7 +13,7 @@ from aftertaste.model.data.ratings import History, Timelines
 from aftertaste.model.data.scale import Scale
 from aftertaste.model.data.tags import Attributes, Tags
 from aftertaste.model.data.trust import account_weights
-from aftertaste.model.interface import Paths
+from aftertaste.model.interface import Model, Paths
 from aftertaste.model.kernels.arrays import Floats
 from aftertaste.model.kernels.sweeps import Penalties
 from aftertaste.model.paper.fitter import Choice, Fitter
@@ -34,7 +34,7 @@ LEAST_RATINGS = 2
 _LEAST_HELD = 50
 _SMALL_SITE = 50_000
 _LEAST_TRUST = 0.5
-_BASELINE_ROUNDS = 4
+_BASELINE_ROUNDS, _ROUNDS_TO_REFIT = 4, 3
 _UNTUNED = Penalties(smooth=0.0, bias=0.0, factor=0.0)
 # A warm start cannot grow a factor that an earlier, smaller community gave no sign of.
 _GROWTH_TO_START_AFRESH = 1.25
@@ -81,33 +81,17 @@ def train(
     """`previous` is a warm start, used if it suits. `progress` hears the stage and the share of the work done."""
     _require_ratings(timelines.rated)
     believed = timelines if settings.model == ModelKind.PAPER else _without_bursts(timelines)
-    report = progress or (lambda stage, done: None)
+    report = progress or _silent
     job = Job(
         believed.rated, categories, _tags(categories, names, attributes, settings), scale, settings, scatter, report
     )
-    start = _warm_start(previous, job)
-    baseline, ranker = previous.baseline if previous and start else _UNTUNED, previous.ranker if previous else None
-    past, held = hold_out_latest(job.timelines)
-    split, flat_mse, validation, held_out = None, 0.0, None, None
     # BLAS's own threads would fight the pool's, and make sums depend on their number.
     with threadpool_limits(1):
-        if len(held) >= _LEAST_HELD:
-            report("fitting the flat baseline", 0.0)
-            flat, flat_mse = _flat_baseline(job, past, held, baseline)
-            split, baseline = Split(past, held, flat), flat.penalties
-        if settings.model == ModelKind.PAPER:
-            fitted = fit_printed(job, split)
-        else:
-            report("fitting the levels", 0.1)
-            levels = fit_levels(believed, job.tags, settings, _earlier_levels(previous, job), afresh=start is None)
-            fitted = fit_bayesian(job, split, levels, start)
-            if split and _error(fitted, split) > flat_mse and len(job.timelines) < _SMALL_SITE:
-                # Too few ratings to learn so many variances from, perhaps. Biases and levels need the least.
-                plain = replace(job, settings=replace(settings, factors=0, terms=frozenset()))
-                fitted = min(fitted, fit_bayesian(plain, split, levels, None), key=lambda each: _error(each, split))
-        if fitted.trial:
-            validation = Validation.of(fitted.trial.predicted - held.rating, flat_mse)
-            held_out = HeldOut(fitted.trial.model, past, held)
+        fitted, split = _fit(job, believed, previous)
+        validation, held_out = None, None
+        if fitted.trial and split:
+            validation = Validation.of(fitted.trial.predicted - split.held.rating, split.flat_mse)
+            held_out = HeldOut(fitted.trial.model, split.past, split.held)
         report("finding everyone's level", 0.85)
         paths = fitted.model.infer_all(timelines)
         model = replace(fitted.model, typical_levels=_typical_levels(timelines, paths))
@@ -121,14 +105,29 @@ def train(
             paths.level,
             settings.levels,
             held_out,
-            ranker,
+            previous and previous.ranker,
             settings.threads,
             job.tags,
             events,
         )
     report("done", 1.0)
-    snapshot = Snapshot(model, ranker, baseline, fitted.warm_start)
+    snapshot = Snapshot(model, ranker, split.flat.penalties if split else _UNTUNED, fitted.warm_start)
     return Training(snapshot, paths, validation, fitted.rounds, fitted.converged)
+
+
+def train_model(
+    ratings: Timelines,
+    categories: Categories,
+    scale: Scale,
+    settings: Settings,
+    names: Sequence[str] | None,
+    attributes: Attributes | None,
+) -> Model:
+    """What `train` would predict with, for evaluation, which needs no ranker."""
+    _require_ratings(ratings)
+    believed, tags = _without_bursts(ratings), _tags(categories, names, attributes, settings)
+    with threadpool_limits(1):
+        return _fit(Job(believed, categories, tags, scale, settings, LocalShard, _silent), believed, None)[0].model
 
 
 def fit_model(
@@ -141,12 +140,56 @@ def fit_model(
     attributes: Attributes | None = None,
 ) -> tuple[BayesianModel, Paths]:
     """For analysis: one fit of the default model, with no validation or ranking."""
-    _require_ratings(timelines.rated)
-    shards, tags = LocalShard(timelines.rated, settings.threads), _tags(categories, names, attributes, settings)
-    with threadpool_limits(1):
-        fit = em.fit(shards, tags, settings, fit_levels(timelines, tags, settings), em.Plan(rounds))
-        model = export_model(fit, categories, scale)
-        return model, model.infer_all(timelines)
+    return Refitter(categories, scale, settings, names, attributes).fit(timelines, em.Plan(rounds))
+
+
+class Refitter:
+    """Fits one community's ratings several times over, as when they are cut or shuffled."""
+
+    def __init__(
+        self,
+        categories: Categories,
+        scale: Scale,
+        settings: Settings,
+        names: Sequence[str] | None,
+        attributes: Attributes | None,
+    ) -> None:
+        self._categories, self._scale, self._settings = categories, scale, settings
+        self._tags, self._going_on = _tags(categories, names, attributes, settings), em.Plan()
+
+    def fit(self, timelines: Timelines, plan: em.Plan | None = None) -> tuple[BayesianModel, Paths]:
+        """Levels always start from nothing. With no `plan`, the rest goes on from the first fit."""
+        _require_ratings(timelines.rated)
+        shards, tags, settings = LocalShard(timelines.rated, self._settings.threads), self._tags, self._settings
+        with threadpool_limits(1):
+            fit = em.fit(shards, tags, settings, fit_levels(timelines, tags, settings), plan or self._going_on)
+            model = export_model(fit, self._categories, self._scale)
+            if self._going_on.start is None:
+                self._going_on = em.Plan(_ROUNDS_TO_REFIT, (model.parameters, fit.warm_start()))
+            return model, model.infer_all(timelines)
+
+
+def _fit(job: Job, believed: Timelines, previous: Snapshot | None) -> tuple[Fitted, Split | None]:
+    """`believed` has the tried items too."""
+    start, settings, split = _warm_start(previous, job), job.settings, None
+    past, held = hold_out_latest(job.timelines)
+    if len(held) >= _LEAST_HELD:
+        job.report("fitting the flat baseline", 0.0)
+        split = _with_flat_baseline(job, past, held, previous.baseline if previous and start else _UNTUNED)
+    if settings.model == ModelKind.PAPER:
+        return fit_printed(job, split), split
+    job.report("fitting the levels", 0.1)
+    levels = fit_levels(believed, job.tags, settings, _earlier_levels(previous, job), afresh=start is None)
+    fitted = fit_bayesian(job, split, levels, start)
+    if split and _error(fitted, split) > split.flat_mse and len(job.timelines) < _SMALL_SITE:
+        # Too few ratings to learn so many variances from, perhaps. Biases and levels need the least.
+        plain = replace(job, settings=replace(settings, factors=0, terms=frozenset()))
+        fitted = min(fitted, fit_bayesian(plain, split, levels, None), key=lambda each: _error(each, split))
+    return fitted, split
+
+
+def _silent(stage: str, done: float) -> None:
+    pass
 
 
 def _require_ratings(timelines: Timelines) -> None:
@@ -163,11 +206,11 @@ def _tags(
     return Tags.of(tagged, names if Term.WORDS in settings.terms else None, attributes)
 
 
-def _flat_baseline(job: Job, past: Timelines, held: Timelines, penalties: Penalties) -> tuple[Choice, float]:
-    """The flat model, tuned unless an earlier run has done that, and its error."""
+def _with_flat_baseline(job: Job, past: Timelines, held: Timelines, penalties: Penalties) -> Split:
+    """It is tuned, unless an earlier run has done that."""
     tuner = Tuner(Fitter(past, job.settings, rounds=_BASELINE_ROUNDS), latest_error(past, held, job.scale))
     flat = tuner.flat(factor_unit(past)) if penalties == _UNTUNED else Choice("lf", penalties)
-    return flat, tuner.error(flat)
+    return Split(past, held, flat, tuner.error(flat))
 
 
 def _error(fitted: Fitted, split: Split) -> float:

@@ -43,6 +43,8 @@ from aftertaste.model.warm_start import LevelsWarmStart
 from aftertaste.values import EARLIEST
 
 _ANCHOR_ROUNDS, _TRIAL_ROUNDS, _MORE_ROUNDS = 3, 6, 18
+# Past this many ratings the levels show sooner, and fewer rounds are needed.
+_PLENTY = 400_000
 # The first variances of the lasting weights on 1, quality and shift, and of those on tastes once they are in use.
 _LASTING_VARIANCE, _TASTE_VARIANCE = (0.2, 0.05, 0.05), 0.02
 # Refined shifts that promise more than this many times what comes true are not kept, however well they correlate.
@@ -109,7 +111,7 @@ def fit_levels(
             trial = _begin_refining(rounds, settings)
             _repeat(trial.refine, _TRIAL_ROUNDS)
             if _better(trial, trial.check_within(), had=True):
-                _repeat(trial.refine, _MORE_ROUNDS)
+                _repeat(trial.refine, min(_MORE_ROUNDS, _MORE_ROUNDS * _PLENTY // len(timelines)))
                 rounds, joint = trial, trial.check_joint()
     if joint:
         rounds.weigh_choices()
