@@ -24,7 +24,7 @@ export function results({ query }) {
   let days = PERIODS.find(([value]) => value === query.get("days"))?.[0] ?? "";
   const lists = region(async () => {
     const { rows } = await get(["results"], { since: days && new Date(Date.now() - days * DAY).toISOString() });
-    return rows.length ? [...Map.groupBy(rows, (row) => row.placement)].map(placement) : nothingShown(days);
+    return rows.length ? [...Map.groupBy(rows.toSorted((a, b) => b.shown - a.shown), (row) => row.placement)].map(placement) : nothingShown(days);
   });
   const period = select(PERIODS, days, (picked) => {
     days = picked;

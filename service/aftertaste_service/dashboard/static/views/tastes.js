@@ -50,7 +50,7 @@ export async function tastes({ site, query }) {
       reply.total ? content : reply.counts.all > 0 && h("p.muted", { role: "status" }, `None of these items is clearly ${show}.`),
     ];
   });
-  const map = site.show_levels ? region(async () => drawn(await get(["dashboard", "tastes", "map"], filters()))) : null;
+  const map = site.show_levels ? region(async () => drawn(site, await get(["dashboard", "tastes", "map"], filters()))) : null;
   const categories = region(async () => (await shiftTable(site, "categories", {
     sort: state.category_sort || (site.show_levels ? (judged ? "-verdict" : "-shift") : "-ratings"),
     rows: state.category_rows,
@@ -113,11 +113,11 @@ const legend = (site) => h("details", h("summary", "How to read this"),
     ],
   ));
 
-function drawn({ figure, items, thinned }) {
+function drawn(site, { figure, items, thinned }) {
   if (!figure) return empty(h("p", "There is no rated item to draw."));
   return [
     h("p.muted", `${format.plural(items, "item")}. `, thinned && "Where marks would crowd, the most rated are drawn. ",
-      "A slope across the whole map is people’s use of the scale changing, not their tastes. ",
+      site.intervals && "A slope across the whole map is taken for a change in how people use the scale, and earns no verdict. ",
       "Pick a mark to open it. ", h("span.wide-only", "Drag to zoom, and double-click to zoom out.")),
     chart(figure, (id) => location.assign(href(["items", id]))),
   ];

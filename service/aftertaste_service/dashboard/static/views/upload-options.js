@@ -65,7 +65,7 @@ export function uploadOptions(site, { onEdit, onChange, onKind, onColumns }) {
     if (name === "kind") return [`a file of ${value}`, () => Object.hasOwn(KINDS, value) && onKind(value)];
     if (name === "columns") {
       const pairs = value.split(",").map((pair) => pair.split(/=(.*)/s, 2));
-      if (PLACEHOLDER.test(value)) return ["the column menus above"];
+      if (PLACEHOLDER.test(value)) return ["the column menus above."];
       return [pairs.map(([role, column]) => `${role}: ${column || "none"}`).join(", "), () => onColumns(Object.fromEntries(pairs))];
     }
     const [control, isSwitch, open] = [controls[name], SWITCHES.includes(name), PLACEHOLDER.test(value)];
