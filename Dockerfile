@@ -1,7 +1,7 @@
 FROM python:3.15-slim AS build
 WORKDIR /source
 COPY . .
-RUN python -m venv /opt/aftertaste && /opt/aftertaste/bin/pip install --no-cache-dir --constraint constraints.txt .
+RUN python -m venv /opt/aftertaste && /opt/aftertaste/bin/pip install --no-cache-dir --constraint constraints.txt '.[dask]'
 
 FROM python:3.15-slim
 RUN useradd --system --uid 10001 --create-home --home-dir /var/lib/aftertaste aftertaste

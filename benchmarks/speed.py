@@ -24,7 +24,8 @@ ROWS = {
     "flat": training.race_flat,
     "levels": training.race_levels,
     "lbfgs": training.race_lbfgs,
-    "nightly": training.race_nightly,
+    "commands": training.race_commands,
+    "demo": training.race_demo,
     "import": importing.race_copy,
     "shape": training.race_largest_shape,
 }

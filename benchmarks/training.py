@@ -4,6 +4,7 @@ speed.py runs the races that are here. Each rival starts from three columns in m
 """
 
 import argparse
+import os
 import re
 import tempfile
 import time
@@ -11,11 +12,12 @@ from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 from typing import NamedTuple
+from urllib.request import urlopen
 
 import numpy as np
-import polars as pl
-from http_setup import aftertaste, community, in_child, scratch_database
+from http_setup import AFTERTASTE, aftertaste, community, in_child, scratch_database
 from races import alternate, print_row, remark, seconds, times_as_long, times_faster
 from scipy import sparse
 
@@ -31,7 +33,7 @@ from aftertaste.simulation.tables import items_table, ratings_table
 from aftertaste_trainer.evaluation.lbfgs import minimise
 
 PENALTIES = Penalties(smooth=100, bias=2, factor=4)
-CMFREC_SOLVERS = {"Cholesky": True, "its default solver": False}
+CMFREC = "cmfrec's flat model, 10 iterations"
 # L-BFGS is stopped after this many times our own time, as it would otherwise take a quarter of an hour.
 PATIENCE = 50
 
@@ -51,6 +53,11 @@ def fit_cmfrec(t, iterations, cholesky, bias=PENALTIES.bias, factor=PENALTIES.fa
     options = {"use_cg": not cholesky, "nthreads": cores(), "use_float": True, "precompute_for_predictions": False}
     model = cmfrec.CMF(k=5, lambda_=[bias, bias, *[factor] * 4], niter=iterations, verbose=False, **options)
     return model.fit(sparse.coo_matrix((t.rating, (t.user, t.item)), shape=(t.users, t.items))).predict
+
+
+def fastest_cmfrec(t) -> float:
+    """Seconds, with the faster of its two solvers."""
+    return min(seconds(partial(fit_cmfrec, t, 10, cholesky)) for cholesky in (True, False))
 
 
 def fit_libmf(t, iterations, penalty, rate):
@@ -97,10 +104,13 @@ def race_flat(arguments):
 
 def race_levels(arguments):
     t = community(RATEBEER_SIZE, arguments.size).timelines
-    for solver, cholesky in CMFREC_SOLVERS.items():
-        ours, theirs = lambda: fit_paper(unindexed(t), "d", PENALTIES, rounds=10), partial(fit_cmfrec, t, 10, cholesky)
-        pairs = race(arguments.repeats, ours, theirs)
-        print_row("Model (d), 10 rounds", f"10 of cmfrec's flat model, {solver}", pairs, times_faster(pairs), "2")
+
+    def ours():
+        fit_paper(unindexed(t), "d", PENALTIES, rounds=10)
+
+    ours()  # loads the kernels
+    pairs = alternate(arguments.repeats, lambda: seconds(ours), lambda: fastest_cmfrec(t))
+    print_row("The paper's (d), 10 rounds", CMFREC, pairs, times_faster(pairs), "2.5")
 
 
 def race_lbfgs(arguments):
@@ -126,32 +136,50 @@ def race_lbfgs(arguments):
     print_row("Model (d), to the objective of 10 sweeps", against, pairs, ratio, "20")
 
 
-def race_nightly(arguments):
+def race_commands(arguments):
+    """Each turn has a database of its own, so that its first run starts from nothing."""
     c = community(RATEBEER_SIZE, arguments.size)
-    ratings, night = ratings_table(c).sort("time"), len(c.timelines) // 1000
-    with scratch_database(arguments.postgres) as url, tempfile.TemporaryDirectory() as scratch:
+    ratings, night, turns = ratings_table(c).sort("time"), len(c.timelines) // 1000, []
+    with tempfile.TemporaryDirectory() as scratch:
+        earlier, later, items = (Path(scratch, f"{name}.csv") for name in ("earlier", "later", "items"))
+        ratings[:-night].write_csv(earlier), ratings[-night:].write_csv(later), items_table(c).write_csv(items)
+        for _ in range(min(arguments.repeats, 3)):
+            with scratch_database(arguments.postgres) as url:
+                aftertaste(url, "import", earlier, "--items", items)
+                took = {"cold": seconds(partial(aftertaste, url, "train")), "cmfrec": fastest_cmfrec(c.timelines)}
+                aftertaste(url, "import", later)
+                commands = {"train": [], "evaluate": [], "report": ["--out", Path(scratch, "report.html")]}
+                turns.append(
+                    took | {name: seconds(partial(aftertaste, url, name, *more)) for name, more in commands.items()}
+                )
+    for work, ours, against, theirs, target in (
+        ("`aftertaste train` from nothing", "cold", CMFREC, "cmfrec", 10),
+        ("`aftertaste train` after 0.1% new ratings", "train", CMFREC, "cmfrec", 4),
+        ("`aftertaste evaluate`", "evaluate", "A run from nothing", "cold", 2),
+        ("`aftertaste report`", "report", "A run from nothing", "cold", 3),
+    ):
+        pairs = [(turn[ours], turn[theirs]) for turn in turns]
+        print_row(work, against, pairs, times_as_long(pairs), f"{target} or less")
 
-        def load(rows: pl.DataFrame, *more):
-            rows.write_csv(Path(scratch, "ratings.csv"))
-            aftertaste(url, "import", Path(scratch, "ratings.csv"), *more)
 
-        def one_night():
-            load(ratings.slice(next(nights), night))
-            return seconds(lambda: aftertaste(url, "train"))
+def race_demo(arguments):
+    """With no kernel compiled, against a start with all of them on disk."""
 
-        def cmfrec_fits():
-            return [seconds(partial(fit_cmfrec, c.timelines, 10, cholesky)) for cholesky in CMFREC_SOLVERS.values()]
+    def first_list(kernels: str) -> None:
+        variables = os.environ | {"NUMBA_CACHE_DIR": kernels}
+        with Popen([*AFTERTASTE, "demo", "--port", "0"], env=variables, stdout=PIPE, stderr=DEVNULL, text=True) as demo:
+            try:
+                urlopen(next(line for line in demo.stdout if "A list" in line).split()[-1]).close()
+            finally:
+                demo.terminate()
 
-        first = len(ratings) - arguments.repeats * night
-        nights = iter(range(first, len(ratings), night))
-        items_table(c).write_csv(Path(scratch, "items.csv"))
-        load(ratings[:first], "--items", Path(scratch, "items.csv"))
-        remark(f"The first run, from nothing: {seconds(lambda: aftertaste(url, 'train')):.1f} s")
-        turns = alternate(arguments.repeats, one_night, cmfrec_fits)
-    for which, solver in enumerate(CMFREC_SOLVERS):
-        pairs = [(ours, theirs[which]) for ours, theirs in turns]
-        work = "`aftertaste train` after 0.1% new ratings"
-        print_row(work, f"That cmfrec fit, {solver}", pairs, times_as_long(pairs), "5 or less")
+    pairs = []
+    for _ in range(min(arguments.repeats, 3)):
+        with tempfile.TemporaryDirectory() as kernels:
+            pairs.append([seconds(partial(first_list, kernels)) for _ in range(2)])
+    print_row(
+        "`aftertaste demo` after an install, to its first list", "Its next start", pairs, times_as_long(pairs), ""
+    )
 
 
 class Cost(NamedTuple):

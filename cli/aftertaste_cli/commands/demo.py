@@ -1,14 +1,17 @@
 """`aftertaste demo`."""
 
+import signal
 from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 lazy from logging.config import dictConfig
+lazy from multiprocessing import get_context
 
 import click
 
 from aftertaste.errors import AftertasteError
 from aftertaste_cli.options import progress_bar
+lazy from aftertaste.model.ranking.fitting import fit_ranker
 lazy from aftertaste.settings import Config
 lazy from aftertaste.simulation.community import simulate
 lazy from aftertaste.simulation.tables import items_table, ratings_table
@@ -62,12 +65,20 @@ def _prepare(config: Config) -> str:
     with open_database(config) as database:
         if read_state(database).live_version is None:
             click.echo("Simulating a beer community and training on it. The first start also compiles the model.")
+            get_context("spawn").Process(target=_compile_ranking, daemon=True).start()
             import_files(database, ratings_table(community), items_table(community))
             with progress_bar() as progress:
                 train_now(database, config, progress)
     rows = community.timelines
     climbed = community.final_level - community.level[rows.starts[:-1]]
     return community.user_ids[int((climbed * ~community.left * rows.counts.clip(max=200)).argmax())]
+
+
+def _compile_ranking() -> None:
+    """On another core, while the rating model compiles. Training then finds these kernels on disk."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    c = simulate(users=600, items=300, ratings=24_000)
+    fit_ranker(c.timelines, c.categories, c.scale, c.level, int(c.level.max()), threads=1)
 
 
 def _welcome(address: str, user: str) -> str:
