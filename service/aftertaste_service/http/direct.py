@@ -20,6 +20,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from aftertaste.errors import AftertasteError
 from aftertaste_service.http.bodies import SMALL_BYTES, BoundedRequest
+from aftertaste_service.http.parsing import parse
 from aftertaste_service.http.problems import Problem, as_problem, invalid, refused
 from aftertaste_service.http.routing import GuardedRoute, admit
 
@@ -50,13 +51,16 @@ class DirectPost(_Direct):
         visit, request = await admit(scope, self.access), Request(scope, receive)
         self._check_query(request)
         assert self.body_field is not None
-        request = BoundedRequest(request, self.body_limit, cast(type[BaseModel], self.body_field.field_info.annotation))
+        model = cast(type[BaseModel], self.body_field.field_info.annotation)
+        request = BoundedRequest(request, self.body_limit, model)
         if not (size := len(await request.body())):
             raise invalid("body", "Field required")
         visit.large_body = size > _GROUPED_BYTES
         # Small posts take no turn: the more of them wait together, the fewer commits they need.
         async with scope["app"].state.turns.take(True, size) if size > SMALL_BYTES else nullcontext():
-            return await self.endpoint(await request.json(), visit)
+            # Parsing a middling body in a thread would only keep the interpreter from the trips under way.
+            body = await request.json() if visit.large_body else parse(await request.body(), model)
+            return await self.endpoint(body, visit)
 
 
 class DirectRoute(_Direct):
