@@ -129,7 +129,8 @@ def _train(
 
     def draw(near: Longs) -> Batch:
         stop = by_day[near].astype(np.int64)
-        drawn = random.integers(max(0, near.min() - reach // 2), min(len(chosen), near.max() + reach // 2), _RIVALS)
+        low, high = int(near.min()) - reach // 2, int(near.max()) + reach // 2
+        drawn = random.integers(max(0, low), min(len(chosen), high), _RIVALS)
         (rivals, draws), user = np.unique(chosen[drawn], return_counts=True), timelines.user[stop]
         return Batch(timelines.starts[user], stop, timelines.starts[user + 1], rivals, draws.astype(np.float32))
 
