@@ -105,7 +105,7 @@ def train(
             paths.level,
             settings.levels,
             held_out,
-            previous and previous.ranker,
+            previous.ranker if previous else None,
             settings.threads,
             job.tags,
             events,
