@@ -55,12 +55,18 @@ def read_history(history: History, norms: Norms) -> tuple[Choices, float]:
 def with_events(choices: Choices, events: Events, kind_weights: Floats) -> Choices:
     """An item counts once: by its rating, or else by its strongest kind of event."""
     rows = np.flatnonzero(events.kind != Kind.SHOWN)[::-1]
-    if not len(rows) or not len(rows := rows[~np.isin(events.item[rows], choices.item)]):
+    if not len(rows):
         return choices
+    # Most users have a handful, and for so few a set is several times faster than numpy's set functions.
     rows = rows[np.argsort(-events.kind[rows], kind="stable")]
-    rows = rows[np.sort(np.unique(events.item[rows], return_index=True)[1])]
-    kind = events.kind[rows]
-    rows = rows[(kind == Kind.TRIED) | (np.arange(len(rows)) - np.searchsorted(-kind, -kind) < _MOST_EVENTS)]
+    seen, kept, taken = set(choices.item.tolist()), [], dict.fromkeys(events.kind[rows].tolist(), 0)
+    for row, item, its_kind in zip(rows.tolist(), events.item[rows].tolist(), events.kind[rows].tolist(), strict=True):
+        if item not in seen and (its_kind == Kind.TRIED or taken[its_kind] < _MOST_EVENTS):
+            kept.append(row)
+            taken[its_kind] += 1
+        seen.add(item)
+    if not len(rows := np.array(kept, np.intp)):
+        return choices
     kind = events.kind[rows]
     liking = np.where(kind == Kind.DISMISSED, np.float32(_LOATHED), np.float32(0))
     margin = np.full(len(rows), np.nan, np.float32)
