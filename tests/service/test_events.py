@@ -70,7 +70,7 @@ def test_someone_who_has_only_tried_things_has_a_level_before_and_after_a_run(si
         assert veteran["ratings"] == len(site.get("users", "veteran", "timeline")["ratings"]) == 0
         reply = site.get("users", "veteran", "recommendations")
         assert (reply["source"], reply["level"], len(reply["items"])) == ("personal", veteran["level"], 10)
-        assert site.get("users", "veteran", "figure")["marks"] == 0
+        assert site.get("users", "veteran", "journey")["stages"] == []
         assert site.get("users", original, "experience")["ratings"] == len(rows)
     assert site.get("models", version)["metrics"]["ratings"] == site.get("models", 1)["metrics"]["ratings"]
 
@@ -82,7 +82,7 @@ def test_any_event_but_shown_makes_a_stranger_a_beginner(site):
     site.report(("ann", "beer-001", "saved"))
     reply, experience = site.get("users", "ann", "recommendations"), site.get("users", "ann", "experience")
     assert (reply["source"], reply["level"], experience["level"], experience["trajectory"]) == ("personal", 1, 1, [])
-    for route in "grow-into", "neighbours", "timeline", "figure":
+    for route in "grow-into", "neighbours", "timeline", "journey":
         site.get("users", "ann", route)
 
 

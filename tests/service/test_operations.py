@@ -82,7 +82,7 @@ def test_each_request_has_an_id_and_a_log_line_with_no_key_or_user(sqlite_url, c
 
 
 def test_a_fault_is_a_problem_document_that_points_at_the_log(sqlite_url, monkeypatch, caplog):
-    monkeypatch.setattr("aftertaste_service.routes.operations.totals", lambda _: 1 / 0)
+    monkeypatch.setattr("aftertaste_service.routes.operations.runs.last_finished_run", lambda _: 1 / 0)
     with site_on(sqlite_url) as site:
         reply = site.client.get("/status")
     assert reply.status_code == 500
